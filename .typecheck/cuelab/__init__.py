@@ -1,0 +1,1 @@
+"""Shows type checkers the four folders under their installed name."""

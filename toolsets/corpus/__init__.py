@@ -1,0 +1,1 @@
+"""The cards: where they come from, how they are named and how they are shown."""

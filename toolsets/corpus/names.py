@@ -1,0 +1,43 @@
+"""The one name resolver, for tools, answers and answer lists alike."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o"})
+_DROPPED = re.compile(r"['‘’ʼ`´®™\u0300-\u036f]")
+_WORD = re.compile(r"[^\W_]+|[/+]")
+
+
+def fold(name: str) -> str:
+    """A name without its case, accents and punctuation."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFKD", _DROPPED.sub("", name)).casefold().translate(_LIGATURES)
+    return " ".join(_WORD.findall(_DROPPED.sub("", name).lower().replace("//", "/")))
+
+
+class Names:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.all = sorted(set(names))
+        self._exact = set(self.all)
+        self._folded: dict[str, str] = {}
+        faces = [(name.split(" // "), name) for name in self.all if " // " in name]
+        # First come, first served: a whole name beats a front face, which beats any other face.
+        for spelling, name in (
+            *((name, name) for name in self.all),
+            *((parts[0], name) for parts, name in faces),
+            *((part, name) for parts, name in faces for part in parts[1:]),
+        ):
+            if folded := fold(spelling):
+                self._folded.setdefault(folded, name)
+
+    def resolve(self, written: str) -> str | None:
+        """The card's full name. A misspelt or invented name is never corrected to a real one."""
+        return written if written in self._exact else self._folded.get(fold(written))
+
+    def near(self, written: str, limit: int = 5) -> list[str]:
+        from rapidfuzz import fuzz, process
+
+        spellings = list(self._folded)
+        matches = process.extract(fold(written), spellings, scorer=fuzz.WRatio, limit=limit, score_cutoff=70)
+        return list(dict.fromkeys(self._folded[spelling] for spelling, _, _ in matches))

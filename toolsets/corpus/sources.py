@@ -1,0 +1,90 @@
+"""The corpora that `conf/corpus` names."""
+
+import gc
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from cuelab.toolsets.cache import cache_dir, replacing
+from cuelab.toolsets.corpus import fetch, generator, scryfall
+from cuelab.toolsets.corpus.card import Card, Face
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.files import existing_path
+from cuelab.toolsets.hashing import hash_json
+
+_CACHE_FORMAT = 1
+
+
+def generated(size: int, seed: int) -> Corpus:
+    cards, tags = [], dict[str, list[str]]()
+    for record, roles in generator.generate(size, seed):
+        cards.append(scryfall.parse_card(record))
+        for role in roles:
+            tags.setdefault(role, []).append(record["oracle_id"])
+    return Corpus(cards, tags)
+
+
+def from_files(path: str | None, tags: str | None, rulings: str | None) -> Corpus:
+    return _cached(
+        existing_path("corpus.path", path),
+        existing_path("corpus.tags", tags) if tags else None,
+        existing_path("corpus.rulings", rulings) if rulings else None,
+    )
+
+
+def fetched() -> Corpus:
+    files = fetch.current_files()
+    if files is None:
+        raise InputError("corpus: Scryfall's cards are not downloaded yet. Run cuelab corpus fetch.")
+    return _cached(*files)
+
+
+def _cached(cards: Path, tags: Path | None, rulings: Path | None) -> Corpus:
+    """The parsed files, cached by their content."""
+    key = hash_json([_CACHE_FORMAT, *(path and _hash_file(path) for path in (cards, tags, rulings))])
+    cached = cache_dir("corpora") / f"{key}.json"
+    # Loading makes a million objects and no garbage, so collecting would only treble its time.
+    gc.disable()
+    try:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return _load(cached)
+        corpus = Corpus(scryfall.read_cards(cards))
+        if tags:
+            corpus.tags, corpus.subtags = scryfall.read_tags(tags)
+        if rulings:
+            corpus.rulings = scryfall.read_rulings(rulings)
+        with suppress(OSError):  # A cache that cannot be written only costs time.
+            _save(corpus, cached)
+        return corpus
+    finally:
+        gc.enable()
+
+
+def _hash_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+
+
+def _save(corpus: Corpus, path: Path) -> None:
+    tables: dict[object, int] = {}
+    rows = [(*c[:-2], tables.setdefault(c.legalities, len(tables)), c.edhrec_rank) for c in corpus.cards]
+    content = [rows, list(tables), corpus.tags, corpus.subtags, corpus.rulings, corpus.fingerprint]
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(content))
+
+
+def _load(path: Path) -> Corpus:
+    rows, tables, tags, subtags, rulings, fingerprint = json.loads(path.read_bytes())
+    tables = [tuple(map(tuple, table)) for table in tables]
+    cards = [
+        Card._make((key, name, tuple(map(Face._make, faces)), *middle, tuple(keywords), tables[table], rank))
+        for key, name, faces, *middle, keywords, table, rank in rows
+    ]
+    corpus = Corpus(cards, tags, subtags, rulings)
+    corpus.fingerprint = fingerprint
+    return corpus

@@ -1,0 +1,42 @@
+"""Progress on standard error: a bar in a terminal, an occasional line in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_INTERVAL_SECONDS = 10
+
+
+@contextmanager
+def progress(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
+    """Yields `update(completed, note)`."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if console.is_terminal:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            TimeRemainingColumn(),
+        )
+        with Progress(*columns, console=console, refresh_per_second=4) as bar:
+            task = bar.add_task(title, total=total, note="")
+            yield lambda completed, note: bar.update(task, completed=completed, note=note)
+        return
+
+    printed_at, unprinted = time.monotonic(), ""
+
+    def update(_: int, note: str) -> None:
+        nonlocal printed_at, unprinted
+        unprinted = f"{title}: {note}"
+        if time.monotonic() - printed_at > _LOG_INTERVAL_SECONDS:
+            console.print(unprinted)
+            printed_at, unprinted = time.monotonic(), ""
+
+    try:
+        yield update
+    finally:
+        if unprinted:
+            console.print(unprinted)

@@ -1,0 +1,1 @@
+"""The search toolset and its engines."""

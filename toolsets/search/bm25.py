@@ -1,0 +1,48 @@
+"""Keyword search."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import Stemmer
+
+from cuelab.toolsets.corpus.card import indexed_text
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.search.engine import top
+from cuelab.toolsets.search.filters import Mask
+
+# Words, and the notations that carry meaning in rules text: {T}, +1/+1, 2/2.
+_TOKEN = re.compile(r"\{[^{}\s]{1,5}\}|[+-]?[\dx*]+/[+-]?[\dx*]+|\w+")
+_stem = lru_cache(maxsize=2**16)(Stemmer.Stemmer("english").stemWord)
+
+
+class BM25Engine:
+    fingerprint = "bm25/1"
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+
+    def prepare(self) -> None:
+        self.rank(["prepare"], np.ones(len(self._corpus.cards), dtype=bool), 1)
+
+    def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
+        rankings = []
+        for query in queries:
+            scores = self._index.get_scores_from_ids(self._index.get_tokens_ids(_tokens(query)))
+            matches = np.flatnonzero((scores > 0) & mask)
+            rankings.append(top(scores[matches], matches, limit))
+        return rankings
+
+    @cached_property
+    def _index(self) -> Any:
+        import bm25s
+
+        index = bm25s.BM25()
+        index.index([_tokens(indexed_text(card)) for card in self._corpus.cards], show_progress=False)
+        return index
+
+
+def _tokens(text: str) -> list[str]:
+    return list(map(_stem, _TOKEN.findall(text.lower())))

@@ -1,0 +1,40 @@
+"""What a search engine is, and the ranking arithmetic that all engines share."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuelab.toolsets.search.filters import Mask
+
+FUSION_K = 60
+
+
+class Engine(Protocol):
+    fingerprint: str
+    """What its rankings depend on, beside the corpus."""
+
+    def prepare(self) -> None:
+        """Builds or loads the index."""
+
+    def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
+        """For each query, the best cards that the mask allows, as indexes into the corpus."""
+
+
+def top(scores: NDArray[np.floating], indexes: NDArray[np.intp], limit: int) -> list[int]:
+    """The indexes with the highest scores. Ties fall in corpus order, which says nothing of popularity."""
+    if len(scores) > limit:
+        kept = scores >= np.partition(scores, -limit)[-limit]
+        scores, indexes = scores[kept], indexes[kept]
+    best: list[int] = indexes[np.lexsort((indexes, -scores))[:limit]].tolist()
+    return best
+
+
+def fused(rankings: Sequence[Sequence[int]]) -> list[int]:
+    """Reciprocal rank fusion."""
+    scores: Counter[int] = Counter()
+    for ranking in rankings:
+        scores.update({index: 1 / (FUSION_K + rank) for rank, index in enumerate(ranking, 1)})
+    return [index for index, _ in scores.most_common()]

@@ -1,0 +1,113 @@
+"""The search toolset, and the oracle control that shares its tools."""
+
+from collections.abc import Callable, Sequence, Set
+from functools import cached_property, partial
+from typing import Any
+
+from cuelab.toolsets.connection import ToolResult
+from cuelab.toolsets.corpus.card import listed_text
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import ToolError
+from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.search.engine import Engine, fused
+from cuelab.toolsets.search.filters import FILTER_PARAMETERS, Filters, Mask
+from cuelab.toolsets.server import Tool, tool_server
+from cuelab.toolsets.toolset import EpisodeContext, Toolset
+
+MAX_QUERY_LENGTH = 1000
+_FUSION_DEPTH = 100
+_LISTED_FORMATS = ("standard", "pioneer", "modern", "legacy", "vintage", "pauper", "commander")
+
+Ranker = Callable[[Sequence[str], Mask, int], list[list[int]]]
+
+
+class _CardTools(Toolset):
+    def __init__(self, corpus: Corpus, results: int, show_roles: str, answer_tags: Set[str]) -> None:
+        self._corpus = corpus
+        self._results = results
+        self._filters = Filters(corpus)
+        self._roles = (
+            {} if show_roles == "none" else corpus.roles(set() if show_roles == "all" else answer_tags)
+        )
+
+    def variant(self, episode: EpisodeContext) -> Any:
+        return [self._roles_hash, sorted(episode.relevant)]
+
+    @cached_property
+    def _roles_hash(self) -> str:
+        return hash_json([self._roles.get(card.id) for card in self._corpus.cards])
+
+    def _server(self, rank: Ranker) -> Any:
+        text = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
+        queries = {"type": "array", "items": text, "minItems": 1, "maxItems": 4}
+        options = {"limit": {"type": "integer", "minimum": 1}, **FILTER_PARAMETERS}
+        tools = [
+            Tool("search_cards", partial(self._search, rank), {"queries": queries, **options}, ("queries",)),
+            Tool("get_card", self._get_card, {"name": text}, ("name",)),
+            Tool(
+                "find_similar", partial(self._similar, rank), {"card_name": text, **options}, ("card_name",)
+            ),
+        ]
+        return tool_server("search", tools)
+
+    def _search(self, rank: Ranker, queries: list[str], limit: int = 0, **filters: Any) -> ToolResult:
+        return self._listing(rank, queries, self._filters.mask(**filters), limit)
+
+    def _similar(self, rank: Ranker, card_name: str, limit: int = 0, **filters: Any) -> ToolResult:
+        if (index := self._corpus.find(card_name)) is None:
+            raise ToolError(self._not_found(card_name))
+        card, mask = self._corpus.cards[index], self._filters.mask(**filters)
+        mask[index] = False
+        # The card's name would only find cards of a like name.
+        query = f"{card.text.replace(card.name, 'this')}\n{card.type_line}"
+        return self._listing(rank, [query], mask, limit)
+
+    def _get_card(self, name: str) -> ToolResult:
+        if (index := self._corpus.find(name)) is None:
+            return ToolResult(self._not_found(name), empty=True)
+        card = self._corpus.cards[index]
+        legalities = ", ".join(f"{game_format} {status}" for game_format, status in sorted(card.legalities))
+        rulings = [f"Ruling: {ruling}" for ruling in self._corpus.rulings.get(card.id, ())]
+        return ToolResult("\n".join([self._listed(index), f"Legalities: {legalities}", *rulings]))
+
+    def _listing(self, rank: Ranker, queries: list[str], mask: Mask, limit: int) -> ToolResult:
+        limit = min(limit or self._results, self._results)
+        found = fused(rank(queries, mask, limit if len(queries) == 1 else max(limit, _FUSION_DEPTH)))[:limit]
+        if not found:
+            return ToolResult("No cards match.", empty=True)
+        return ToolResult("\n\n".join(map(self._listed, found)))
+
+    def _listed(self, index: int) -> str:
+        card = self._corpus.cards[index]
+        return listed_text(card, self._roles.get(card.id, ()), _LISTED_FORMATS)
+
+    def _not_found(self, name: str) -> str:
+        near = self._corpus.names.near(name)
+        return f"No card is named {name}." + (f" Near names: {'; '.join(near)}." if near else "")
+
+
+class SearchToolset(_CardTools):
+    def __init__(
+        self, corpus: Corpus, engine: Engine, results: int, show_roles: str, answer_tags: Set[str]
+    ) -> None:
+        super().__init__(corpus, results, show_roles, answer_tags)
+        self._engine = engine
+
+    def prepare(self) -> None:
+        self._engine.prepare()
+
+    def server(self, episode: EpisodeContext) -> Any:
+        return self._server(self._engine.rank)
+
+
+class OracleToolset(_CardTools):
+    """The ceiling: whatever the query, a search returns the task's answer list, within the filters."""
+
+    state = "replay"
+    sees_answers = True
+
+    def server(self, episode: EpisodeContext) -> Any:
+        answers = sorted(
+            {index for name in episode.relevant if (index := self._corpus.find(name)) is not None}
+        )
+        return self._server(lambda _, mask, limit: [[index for index in answers if mask[index]][:limit]])

@@ -1,0 +1,41 @@
+"""The toolset protocol."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class EpisodeContext:
+    """What a toolset may know of the episode that it serves."""
+
+    seed: str
+    """The same for one task and repeat under every arm, so that random tools stay paired."""
+    relevant: tuple[str, ...] = ()
+    """The answer list. It is empty unless the toolset declares `sees_answers`."""
+
+
+class Toolset:
+    """Makes the MCP server that an agent works with. This base class is the control with no tools."""
+
+    state: Literal["none", "replay", "lost"] = "none"
+    """What a server remembers of an episode.
+
+    `none`: nothing, so one server answers all episodes. `replay`: each episode has its own server, and a
+    resumed episode repeats its recorded calls to rebuild it. `lost`: each episode has its own server, and a
+    resumed episode starts over.
+    """
+    sees_answers = False
+    """Whether the server is handed the task's answer list. The audit names such arms."""
+    reads_resources = False
+    """Whether the server's text resources stand in the prompt, ahead of the task."""
+
+    def prepare(self) -> None:
+        """Slow work such as indexing. It runs once, after every arm is checked and before the first call."""
+
+    def server(self, episode: EpisodeContext) -> Any:
+        """Anything that `mcp.Client` connects to, or None for no server."""
+        return None
+
+    def variant(self, episode: EpisodeContext) -> Any:
+        """JSON that joins the episode's identity: whatever changes results yet is no part of the config."""
+        return None
