@@ -1,0 +1,114 @@
+"""The one agent loop.
+
+Given the same replies and results it makes the same calls, so an episode resumes by running the loop again
+over its records.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from cuelab.agents.budget import Budget, Meter, StopReason
+from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
+from cuelab.agents.model import ContextOverflowError, Model
+from cuelab.agents.prompt import Prompt
+from cuelab.toolsets.connection import ToolDefinition, ToolResult
+
+_ENDINGS = {
+    Finish.MAX_TOKENS: StopReason.MAX_TOKENS,
+    Finish.CONTEXT: StopReason.CONTEXT,
+    Finish.REFUSAL: StopReason.REFUSAL,
+    Finish.INVALID: StopReason.INVALID_REPLY,
+    Finish.TOOL_CALLS: StopReason.EMPTY_TOOL_CALLS,
+}
+_UNSAFE_TO_CALL = (Finish.CONTEXT, Finish.REFUSAL, Finish.INVALID)
+
+
+class OutOfTimeError(Exception):
+    """A call was cut off by the budget of seconds."""
+
+
+class Calls(Protocol):
+    """Makes and records the calls of one episode. Each returns the seconds that it took, waiting excluded."""
+
+    def begin_phase(self) -> None: ...
+
+    async def model(self, request: Json, timeout: float | None) -> tuple[Reply, float]: ...
+
+    async def tool(self, call: ToolCall, timeout: float | None) -> tuple[ToolResult, float]: ...
+
+    async def refuse(self, call: ToolCall, message: str) -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class Agent:
+    model: Model
+    system: str
+    tools: Sequence[ToolDefinition]
+    prompt: Prompt
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: StopReason
+    answer: str
+
+
+async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
+    """One phase: from an opening message to an answer or a limit."""
+    calls.begin_phase()
+    meter = Meter(agent.budget)
+    turns: list[UserTurn | Reply] = [opening]
+    closing: StopReason | None = None
+    answer = ""
+    while not (limit := meter.exhausted()):
+        request = agent.model.request(Conversation(agent.system, agent.tools, turns, closing is None))
+        try:
+            reply, seconds = await calls.model(request, meter.seconds_left)
+        except ContextOverflowError:
+            return Ending(StopReason.CONTEXT, answer)
+        except OutOfTimeError:
+            return Ending(StopReason.SECONDS, answer)
+        usage = reply.counted(request)
+        meter.turns += 1
+        meter.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
+        meter.seconds += seconds
+        answer = reply.text
+
+        if reply.finish in _UNSAFE_TO_CALL or not (reply.tool_calls or reply.finish is Finish.PAUSE):
+            for call in reply.tool_calls:
+                await calls.refuse(call, f"Not run: the reply ended with {reply.finish}.")
+            answered = (closing or StopReason.ANSWER) if answer.strip() else StopReason.EMPTY_REPLY
+            return Ending(_ENDINGS.get(reply.finish, answered), answer)
+
+        answerable, results = _answerable(reply.tool_calls, turns), []
+        turns.append(replace(reply, tool_calls=answerable))
+        for call, sent in zip(reply.tool_calls, answerable, strict=True):
+            if closing or meter.exhausted() or meter.tool_calls >= agent.budget.tool_calls:
+                closing = closing or StopReason.BUDGET
+                result = await calls.refuse(call, agent.prompt.render("refused"))
+            else:
+                result, seconds = await calls.tool(call, meter.seconds_left)
+                meter.tool_calls += 1
+                meter.seconds += seconds
+            results.append((sent, result))
+        if results:
+            if meter.turns + 1 == agent.budget.turns:
+                closing = closing or StopReason.TURNS
+            turns.append(UserTurn(agent.prompt.render("answer_now") if closing else "", results=results))
+    return Ending(limit, answer)
+
+
+def _answerable(calls: Sequence[ToolCall], turns: Sequence[UserTurn | Reply]) -> list[ToolCall]:
+    """The calls with ids and names that a provider accepts back: present, plain and not used before."""
+    used = {call.id for turn in turns if isinstance(turn, Reply) for call in turn.tool_calls}
+    mended = []
+    for number, call in enumerate(calls):
+        call_id = call.id if call.id and call.id not in used else f"call_cuelab_{len(turns)}_{number}"
+        used.add(call_id)
+        mended.append(
+            ToolCall(call_id, re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "_", call.arguments)
+        )
+    return mended

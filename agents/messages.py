@@ -1,0 +1,120 @@
+"""A conversation, apart from any wire protocol."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from cuelab.agents.usage import Usage, estimate
+from cuelab.toolsets.connection import ToolDefinition, ToolResult
+from cuelab.toolsets.errors import ToolError
+from cuelab.toolsets.files import well_formed
+
+Json = dict[str, Any]
+MAX_ARGUMENT_DEPTH = 32
+
+
+class Finish(StrEnum):
+    """Why a model stopped writing."""
+
+    END = "end"
+    TOOL_CALLS = "tool_calls"
+    MAX_TOKENS = "max_tokens"
+    CONTEXT = "context"
+    REFUSAL = "refusal"
+    PAUSE = "pause"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which need not be JSON."""
+
+    def parsed(self) -> Json:
+        if not self.arguments.strip():
+            raise ToolError("The arguments are empty. Send a JSON object.")
+        try:
+            value = json.loads(self.arguments, parse_constant=_no_constant)
+            too_deep = _depth(value) > MAX_ARGUMENT_DEPTH
+        except RecursionError:
+            too_deep = True
+        except ValueError as error:
+            raise ToolError(f"The arguments are not valid JSON, or were cut off: {error}.") from None
+        if too_deep:
+            raise ToolError(f"The arguments are nested more than {MAX_ARGUMENT_DEPTH} levels deep.")
+        if not isinstance(value, dict):
+            raise ToolError(f"The arguments must be a JSON object, not {self.arguments[:40]}.")
+        parsed: Json = well_formed(value)
+        return parsed
+
+    def replayed(self) -> str:
+        """The arguments to send back in the history. Servers reject their own malformed ones."""
+        try:
+            self.parsed()
+        except ToolError:
+            return "{}"
+        return self.arguments
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    tool_calls: Sequence[ToolCall] = ()
+    finish: Finish = Finish.END
+    usage: Usage = field(default_factory=Usage)
+    served_model: str | None = None
+    raw: Any = None
+    """The provider's own JSON, from which an adapter replays thinking and reasoning unchanged."""
+
+    def counted(self, request: Json) -> Usage:
+        """The usage that limits are held on: as reported, or else estimated."""
+        if self.usage.complete:
+            return self.usage
+        return estimate(request, self.raw or [self.text, *(call.arguments for call in self.tool_calls)])
+
+    def to_json(self) -> Json:
+        return {
+            **vars(self),
+            "tool_calls": [vars(call) for call in self.tool_calls],
+            "usage": vars(self.usage),
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Reply":
+        calls = [ToolCall(**call) for call in data["tool_calls"]]
+        return cls(
+            **{**data, "tool_calls": calls, "finish": Finish(data["finish"]), "usage": Usage(**data["usage"])}
+        )
+
+
+@dataclass(frozen=True)
+class UserTurn:
+    """Sent in this order: results, document, text."""
+
+    text: str = ""
+    document: str = ""
+    """A long text that many tasks share, and that is therefore worth caching."""
+    results: Sequence[tuple[ToolCall, ToolResult]] = ()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    system: str
+    tools: Sequence[ToolDefinition]
+    turns: Sequence[UserTurn | Reply]
+    tools_allowed: bool = True
+    """False asks for an answer. The tools stay listed, since some providers reject an edited history."""
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

@@ -1,0 +1,72 @@
+"""The model protocol, and the ways in which a request can fail."""
+
+from abc import ABC, abstractmethod
+
+from cuelab.agents.messages import Conversation, Json, Reply, UserTurn
+from cuelab.agents.prices import PriceList
+
+
+class ProviderError(Exception):
+    """A request failed. Unless `retry` is set and a retry works, its episode fails and the sweep goes on."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retry: bool = False,
+        retry_after: float | None = None,
+        rate_limited: bool = False,
+        maybe_billed: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.retry = retry
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+        self.maybe_billed = maybe_billed
+
+
+class FatalProviderError(ProviderError):
+    """No request can work until the user acts: a bad key, an empty balance, an unknown model."""
+
+
+class ContextOverflowError(ProviderError):
+    """The conversation does not fit the model."""
+
+
+class Model(ABC):
+    """One attempt at one reply. Retries, limits, prices and records are the runner's."""
+
+    prices: PriceList | None = None
+    """The list prices, if known. `model.price` overrides them."""
+    billed = False
+    """Whether requests cost money even though no price is known."""
+    cache_write_markup = 1.0
+    """The price of a cache write, as a multiple of the input price."""
+    context_tokens: int | None = None
+    provider = ""
+    """Models with the same provider share its limits on concurrency and rate."""
+    language_model = True
+    """False for a program, so that no report presents its results as a language model's."""
+
+    def request(self, conversation: Conversation) -> Json:
+        """The request that is recorded and then passed to `send`. Adapters return their wire format."""
+        return {
+            "system": conversation.system,
+            "tools": [vars(tool) for tool in conversation.tools],
+            "tools_allowed": conversation.tools_allowed,
+            "messages": [_message(turn) for turn in conversation.turns],
+        }
+
+    @abstractmethod
+    async def send(self, request: Json) -> Reply:
+        """Raises `ProviderError` when the request fails."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Releases connections when the sweep ends."""
+
+
+def _message(turn: UserTurn | Reply) -> Json:
+    if isinstance(turn, Reply):
+        return {"role": "assistant", "text": turn.text, "tool_calls": [vars(c) for c in turn.tool_calls]}
+    results = [{"id": call.id, "text": r.text, "is_error": r.is_error} for call, r in turn.results]
+    return {"role": "user", "results": results, "document": turn.document, "text": turn.text}

@@ -1,0 +1,32 @@
+"""Renders the templates of `conf/prompt`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from cuelab.toolsets.errors import InputError
+
+_environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+class Prompt:
+    def __init__(
+        self, templates: Mapping[str, str], variables: Mapping[str, Any], group: str = "prompt"
+    ) -> None:
+        self._group = group
+        self._variables = variables
+        self._templates = {}
+        for key, source in templates.items():
+            try:
+                self._templates[key] = _environment.from_string(source)
+            except jinja2.TemplateSyntaxError as error:
+                raise InputError(f"{group}.{key}: line {error.lineno} of the template: {error}") from None
+
+    def render(self, key: str, **variables: Any) -> str:
+        try:
+            return self._templates[key].render(self._variables, **variables).strip()
+        except Exception as error:  # A template is a small program, and can raise anything.
+            known = ", ".join(sorted({*self._variables, *variables}))
+            raise InputError(f"{self._group}.{key}: {error}. The variables are: {known}.") from None

@@ -1,0 +1,154 @@
+"""What the three adapters share: the key, the SDK's client, and the step from a response to a reply."""
+
+import json
+import os
+import re
+from abc import abstractmethod
+from functools import cached_property
+from types import ModuleType
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+import httpx2
+
+from cuelab.agents.failures import classified
+from cuelab.agents.messages import Json, Reply
+from cuelab.agents.model import Model, ProviderError
+from cuelab.agents.prices import listed
+from cuelab.toolsets.errors import InputError, one_line
+from cuelab.toolsets.files import well_formed
+
+_SHORTEST_SECRET = 8
+"""Shorter keys are placeholders such as "none", which would be blanked out of ordinary words."""
+
+
+class WireModel(Model):
+    """Posts plain JSON through an official SDK, so the recorded request is the very body that is sent."""
+
+    sdk: ClassVar[ModuleType]
+    path: ClassVar[str]
+    efforts: ClassVar[tuple[str, ...]]
+    vendor: ClassVar[str | None] = None
+    """Whose address and list prices apply by default."""
+
+    def __init__(
+        self,
+        name: str | None,
+        base_url: str | None,
+        api_key_env: str | None,
+        max_tokens: int,
+        effort: str | None,
+        timeout: float,
+    ) -> None:
+        if not name:
+            raise InputError("model.name: this model needs a name. Add model.name=NAME.")
+        if effort is not None and effort not in self.efforts:
+            raise InputError(f"model.effort: must be one of {', '.join(self.efforts)}, not {effort}.")
+        if base_url is None and self.vendor is None:
+            raise InputError("model.base_url: this model needs its server's address.")
+        self.name, self.max_tokens, self.effort, self.timeout = name, max_tokens, effort, timeout
+        self.base_url = _checked_url(base_url)
+        self.api_key = _api_key(api_key_env)
+        self.provider = f"{base_url or self.vendor} {api_key_env}"
+        if self.vendor:
+            self.billed = True
+            self.prices, self.context_tokens = listed(self.vendor, name)
+
+    @abstractmethod
+    def open_client(self, **options: Any) -> Any:
+        """The SDK's async client."""
+
+    @abstractmethod
+    def parse(self, body: Json) -> Reply | None:
+        """None for a body that holds no reply."""
+
+    @cached_property
+    def request_options(self) -> Json:
+        return {}
+
+    @cached_property
+    def client(self) -> Any:
+        # Retries are the runner's, so that each is recorded. So are the limits on concurrency.
+        pool = self.sdk.DefaultAsyncHttpxClient(limits=httpx2.Limits(max_connections=None))
+        # An empty key would send the SDK looking for one in the environment.
+        key = self.api_key or "none"
+        return self.open_client(
+            api_key=key, base_url=self.base_url, timeout=self.timeout, max_retries=0, http_client=pool
+        )
+
+    async def send(self, request: Json) -> Reply:
+        try:
+            response = await self.client.post(
+                self.path, body=request, cast_to=httpx2.Response, options=self.request_options
+            )
+        except self.sdk.APIStatusError as error:
+            raise classified(error.status_code, self._text(error.response), error.response.headers) from None
+        except self.sdk.APIConnectionError as error:
+            unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            message = f"no reply from {self.client.base_url}: {one_line(error.__cause__ or error)}"
+            raise ProviderError(message, retry=True, maybe_billed=not unsent) from None
+        text = self._text(response)
+        try:
+            body = well_formed(json.loads(text))
+            reply = None if body.get("error") else self.parse(body)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            raise ProviderError(
+                f"an unreadable reply: {text[:200]!r}", retry=True, maybe_billed=True
+            ) from None
+        if reply is None:
+            raise classified(200, text, response.headers)
+        return reply
+
+    async def close(self) -> None:
+        if (client := vars(self).pop("client", None)) is not None:
+            await client.close()
+
+    def _text(self, response: httpx2.Response) -> str:
+        """The body, less the key, which some servers echo."""
+        secret = len(self.api_key) >= _SHORTEST_SECRET
+        return response.text.replace(self.api_key, "[API key]") if secret else response.text
+
+
+def count(usage: Any, *path: str) -> int | None:
+    """A token count at a path into a usage object, or None if there is none."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return int(usage) if isinstance(usage, int | float) and 0 <= usage < 2**40 else None
+
+
+def as_text(value: Any) -> str:
+    """A field that should be a string, though some servers send null or parsed JSON."""
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _api_key(variable: str | None) -> str:
+    if variable is None:
+        return ""
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable):
+        raise InputError(
+            "model.api_key_env: must be the name of an environment variable, not the key itself."
+        )
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        shown = variable if variable.isupper() else "that it names"
+        raise InputError(f"model.api_key_env: the environment variable {shown} is not set.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"model.api_key_env: {variable} holds characters that no API key has.")
+    return key
+
+
+def _checked_url(url: str | None) -> str | None:
+    if url is None:
+        return None
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError("model.base_url: must be an address such as http://127.0.0.1:8080/v1.")
+    if parts.username or parts.query:
+        raise InputError(
+            "model.base_url: is recorded, so it cannot hold a login or a query. Use model.api_key_env."
+        )
+    return url
