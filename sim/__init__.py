@@ -1,0 +1,1 @@
+"""The experiment: config, tasks, the runner, records, scores and reports."""

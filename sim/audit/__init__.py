@@ -1,0 +1,1 @@
+"""Checks a study from its records alone."""

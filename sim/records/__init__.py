@@ -1,0 +1,1 @@
+"""results.db: its schema, and how it is written and read."""

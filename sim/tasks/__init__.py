@@ -1,0 +1,1 @@
+"""What agents are asked, and the answers they are held against."""
