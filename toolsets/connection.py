@@ -12,8 +12,10 @@ from cuelab.toolsets.toolset import EpisodeContext, Toolset
 if TYPE_CHECKING:
     from mcp import Client
 
-# Keys of a result's `_meta`, by which a server says that nothing matched and how long the call queued.
+# Keys of a result's `_meta`, by which a server says that nothing matched, that a cache shortened the call,
+# and how long the call queued.
 EMPTY_KEY = "cuelab/empty"
+CACHED_KEY = "cuelab/cached"
 WAIT_KEY = "cuelab/wait_ms"
 
 
@@ -41,6 +43,8 @@ class ToolResult:
     empty: bool = False
     """The call worked and matched nothing."""
     wait_ms: float = 0.0
+    cached: bool = False
+    """A cache shortened the call, so its latency is no fair measure of the tool."""
 
 
 class Connection:
@@ -77,7 +81,9 @@ class Connection:
         text = well_formed("\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content))
         meta = result.meta or {}
         empty = not result.is_error and bool(meta.get(EMPTY_KEY, text.strip() in ("", "[]", "{}")))
-        return ToolResult(text, result.is_error, empty, float(meta.get(WAIT_KEY, 0)))
+        return ToolResult(
+            text, result.is_error, empty, float(meta.get(WAIT_KEY, 0)), bool(meta.get(CACHED_KEY))
+        )
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """The toolset protocol."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -12,6 +13,8 @@ class EpisodeContext:
     """The same for one task and repeat under every arm, so that random tools stay paired."""
     relevant: tuple[str, ...] = ()
     """The answer list. It is empty unless the toolset declares `sees_answers`."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """What the task is about, such as its deck."""
 
 
 class Toolset:

@@ -103,6 +103,19 @@ def generate(size: int, seed: int) -> Iterator[tuple[dict[str, Any], list[str]]]
         yield _card(random.Random(f"{seed}/{number}"), offset + number * 611_953)
 
 
+def basic_lands() -> Iterator[dict[str, Any]]:
+    """The five lands of the game's rules, without which no deck can be built."""
+    for color, name in zip(COLOR_NAMES, ("Plains", "Island", "Swamp", "Mountain", "Forest"), strict=True):
+        yield {
+            "name": name,
+            "type_line": f"Basic Land — {name}",
+            "oracle_text": f"({{T}}: Add {{{color}}}.)",
+            "color_identity": [color],
+            "legalities": dict.fromkeys((*_FORMATS, "commander"), "legal"),
+            "rarity": "common",
+        }
+
+
 def _card(rng: random.Random, serial: int) -> tuple[dict[str, Any], list[str]]:
     role = rng.choice(_roles())
     color = rng.choice(role.colors if rng.random() < 0.85 else "WUBRG")

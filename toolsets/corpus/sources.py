@@ -23,7 +23,7 @@ def generated(size: int, seed: int) -> Corpus:
         cards.append(scryfall.parse_card(record))
         for role in roles:
             tags.setdefault(role, []).append(record["oracle_id"])
-    return Corpus(cards, tags)
+    return Corpus([*cards, *map(scryfall.parse_card, generator.basic_lands())], tags)
 
 
 def from_files(path: str | None, tags: str | None, rulings: str | None) -> Corpus:
