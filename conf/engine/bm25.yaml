@@ -1,0 +1,5 @@
+defaults: [schema]
+
+_target_: cuelab.toolsets.search.bm25.BM25Engine
+model: null
+revision: null

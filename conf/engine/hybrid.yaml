@@ -1,0 +1,5 @@
+defaults: [schema]
+
+_target_: cuelab.toolsets.search.hybrid.HybridEngine
+model: lightonai/mLateOn
+revision: null

@@ -1,0 +1,5 @@
+defaults: [schema]
+
+_target_: cuelab.toolsets.search.late_interaction.LateInteractionEngine
+model: lightonai/mLateOn
+revision: null

@@ -1,0 +1,1 @@
+"""Decklists: reading them, generating them and checking them against the Commander rules."""
