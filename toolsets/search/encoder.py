@@ -1,85 +1,70 @@
-"""Loads a late-interaction model through sentence-transformers."""
+"""Turns texts into vectors through sentence-transformers."""
 
-import importlib.util
 import re
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.errors import InputError, one_line
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.search.models import Model, find_model, unavailable
 from cuelab.toolsets.search.vectors import Vectors
 
 
 class Encoder:
-    """A model on the Hugging Face Hub or in a folder. It is loaded when first asked to encode."""
+    """Gives a matrix for each text: a row for each token, or one row from a dense model.
 
-    def __init__(self, model: str, revision: str | None) -> None:
-        if importlib.util.find_spec("sentence_transformers") is None:
-            raise InputError(
-                f"engine: {model} needs the search extra. Run pip install '.[search]' in the cuelab "
-                "checkout, or use engine=bm25, which works now."
-            )
-        self.name = model
-        self.revision = _exact_revision(model, revision)
+    The weights are loaded when first needed, onto a GPU if there is one.
+    """
+
+    def __init__(self, model: str | None, revision: str | None) -> None:
+        self.model = find_model(model, revision)
 
     @property
     def folder(self) -> Path:
         """Where this revision's vectors are cached."""
-        name = re.sub(r"[^\w.-]+", "--", self.name)[-80:]
-        return cache_dir("vectors", f"{name}@{self.revision}")
+        name = re.sub(r"[^\w.-]+", "--", self.model.name)[-80:]
+        return cache_dir("vectors", f"{name}@{self.model.revision}")
 
     def documents(self, texts: list[str]) -> list[Vectors]:
-        return list(self.model.encode_document(texts, convert_to_numpy=True, show_progress_bar=False))
+        return self._matrices(_loaded(self.model).encode_document, texts)
 
     def queries(self, texts: list[str]) -> list[Vectors]:
-        return list(self.model.encode_query(texts, convert_to_numpy=True, show_progress_bar=False))
+        return self._matrices(_loaded(self.model).encode_query, texts)
 
-    @cached_property
-    def model(self) -> Any:
-        import torch
-        import transformers
-        from sentence_transformers import MultiVectorEncoder
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        # bfloat16 is about three times faster where the processor has it, and eight times slower elsewhere.
-        native = torch.cuda.is_bf16_supported() if torch.cuda.is_available() else _cpu_has_bfloat16()
-        try:
-            return MultiVectorEncoder(
-                self.name,
-                revision=None if Path(self.name).is_dir() else self.revision,
-                model_kwargs={"dtype": torch.bfloat16 if native else torch.float32},
-            )
-        except (OSError, ValueError) as error:
-            raise _unavailable(self.name, error) from None
+    def _matrices(self, encode: Any, texts: list[str]) -> list[Vectors]:
+        encoded = encode(texts, convert_to_numpy=True, show_progress_bar=False)
+        matrices = [np.array(vectors, np.float32, ndmin=2) for vectors in encoded]
+        if self.model.late_interaction or _loaded(self.model).similarity_fn_name == "dot":
+            return matrices
+        return [matrix / (np.linalg.norm(matrix) or 1) for matrix in matrices]
 
 
-def _cpu_has_bfloat16() -> bool:
+@cache
+def _loaded(model: Model) -> Any:
+    """One copy of the weights, however many engines name them."""
+    import torch
+    import transformers
+    from sentence_transformers import MultiVectorEncoder, SentenceTransformer
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        # With no device named, sentence-transformers takes CUDA or Apple's GPU before the processor.
+        return (MultiVectorEncoder if model.late_interaction else SentenceTransformer)(
+            model.name,
+            revision=None if Path(model.name).is_dir() else model.revision,
+            model_kwargs={"dtype": torch.bfloat16 if _has_bfloat16() else torch.float32},
+        )
+    except Exception as error:  # Each layer of the loader has its own errors for a missing or damaged file.
+        raise unavailable(model.name, error) from None
+
+
+def _has_bfloat16() -> bool:
+    """bfloat16 is about three times faster where the hardware has it, and far slower where it is emulated."""
     import torch
 
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
-
-
-def _exact_revision(model: str, revision: str | None) -> str:
-    if Path(model).is_dir():
-        files = sorted(path for path in Path(model).rglob("*") if path.is_file())
-        return hash_json([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
-
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    # A copy on disk comes first, so that a model updated upstream does not change a study under way.
-    config = try_to_load_from_cache(model, "config.json", revision=revision)
-    if not isinstance(config, str):
-        try:
-            config = hf_hub_download(model, "config.json", revision=revision)
-        except Exception as error:  # The hub client raises its own errors and those of its HTTP library.
-            raise _unavailable(model, error) from None
-    return Path(config).parent.name
-
-
-def _unavailable(model: str, error: Exception) -> InputError:
-    return InputError(
-        f"engine.model: cannot load {model} ({one_line(error)[:160]}). engine=bm25 needs no download."
-    )

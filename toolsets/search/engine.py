@@ -1,8 +1,8 @@
 """What a search engine is, and the ranking arithmetic that all engines share."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Sequence, Set
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from cuelab.toolsets.search.filters import Mask
 
 FUSION_K = 60
+FUSION_DEPTH = 100
+"""How far down each ranking is read when several are fused."""
 
 
 class Engine(Protocol):
@@ -21,6 +23,14 @@ class Engine(Protocol):
 
     def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
         """For each query, the best cards that the mask allows, as indexes into the corpus."""
+
+
+@runtime_checkable
+class EncodesQueries(Protocol):
+    """What an engine adds to have the queries of concurrent calls batched, and its cached calls marked."""
+
+    def load_queries(self, queries: Sequence[str]) -> Set[str]:
+        """Encodes the queries ahead of `rank`, and returns those that were not cached."""
 
 
 def top(scores: NDArray[np.floating], indexes: NDArray[np.intp], limit: int) -> list[int]:

@@ -30,6 +30,10 @@ class Filters:
     def __init__(self, corpus: Corpus) -> None:
         self._cards = corpus.cards
 
+    def prepare(self) -> None:
+        """Builds every table that a filter reads."""
+        self.mask("C", next(iter(self.formats), ""), ["land"])
+
     def mask(
         self,
         color_identity: str = "",

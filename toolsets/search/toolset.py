@@ -9,13 +9,12 @@ from cuelab.toolsets.corpus.card import listed_text
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import ToolError
 from cuelab.toolsets.hashing import hash_json
-from cuelab.toolsets.search.engine import Engine, fused
+from cuelab.toolsets.search.engine import FUSION_DEPTH, EncodesQueries, Engine, fused
 from cuelab.toolsets.search.filters import FILTER_PARAMETERS, Filters, Mask
-from cuelab.toolsets.server import Tool, tool_server
+from cuelab.toolsets.server import Batching, Load, Tool, tool_server
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
 MAX_QUERY_LENGTH = 1000
-_FUSION_DEPTH = 100
 _LISTED_FORMATS = ("standard", "pioneer", "modern", "legacy", "vintage", "pauper", "commander")
 
 Ranker = Callable[[Sequence[str], Mask, int], list[list[int]]]
@@ -30,6 +29,11 @@ class _CardTools(Toolset):
             {} if show_roles == "none" else corpus.roles(set() if show_roles == "all" else answer_tags)
         )
 
+    def prepare(self) -> None:
+        # The lookup tables are built now, or their time would count as some call's latency.
+        self._filters.prepare()
+        self._corpus.find(self._corpus.cards[0].name)
+
     def variant(self, episode: EpisodeContext) -> Any:
         return [self._roles_hash, sorted(episode.relevant)]
 
@@ -37,18 +41,27 @@ class _CardTools(Toolset):
     def _roles_hash(self) -> str:
         return hash_json([self._roles.get(card.id) for card in self._corpus.cards])
 
-    def _server(self, rank: Ranker) -> Any:
+    def _server(self, rank: Ranker, load: Load | None = None) -> Any:
         text = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
         queries = {"type": "array", "items": text, "minItems": 1, "maxItems": 4}
         options = {"limit": {"type": "integer", "minimum": 1}, **FILTER_PARAMETERS}
-        tools = [
-            Tool("search_cards", partial(self._search, rank), {"queries": queries, **options}, ("queries",)),
-            Tool("get_card", self._get_card, {"name": text}, ("name",)),
-            Tool(
-                "find_similar", partial(self._similar, rank), {"card_name": text, **options}, ("card_name",)
-            ),
-        ]
-        return tool_server("search", tools)
+        search = Tool(
+            "search_cards",
+            partial(self._search, rank),
+            {"queries": queries, **options},
+            ("queries",),
+            load and Batching(lambda call: call["queries"], load),
+        )
+        similar = Tool(
+            "find_similar",
+            partial(self._similar, rank),
+            {"card_name": text, **options},
+            ("card_name",),
+            load and Batching(lambda call: self._queries_like(call["card_name"]), load),
+        )
+        return tool_server(
+            "search", [search, Tool("get_card", self._get_card, {"name": text}, ("name",)), similar]
+        )
 
     def _search(self, rank: Ranker, queries: list[str], limit: int = 0, **filters: Any) -> ToolResult:
         return self._listing(rank, queries, self._filters.mask(**filters), limit)
@@ -56,11 +69,16 @@ class _CardTools(Toolset):
     def _similar(self, rank: Ranker, card_name: str, limit: int = 0, **filters: Any) -> ToolResult:
         if (index := self._corpus.find(card_name)) is None:
             raise ToolError(self._not_found(card_name))
-        card, mask = self._corpus.cards[index], self._filters.mask(**filters)
+        mask = self._filters.mask(**filters)
         mask[index] = False
+        return self._listing(rank, self._queries_like(card_name), mask, limit)
+
+    def _queries_like(self, card_name: str) -> list[str]:
+        if (index := self._corpus.find(card_name)) is None:
+            return []
+        card = self._corpus.cards[index]
         # The card's name would only find cards of a like name.
-        query = f"{card.text.replace(card.name, 'this')}\n{card.type_line}"
-        return self._listing(rank, [query], mask, limit)
+        return [f"{card.text.replace(card.name, 'this')}\n{card.type_line}"]
 
     def _get_card(self, name: str) -> ToolResult:
         if (index := self._corpus.find(name)) is None:
@@ -72,7 +90,7 @@ class _CardTools(Toolset):
 
     def _listing(self, rank: Ranker, queries: list[str], mask: Mask, limit: int) -> ToolResult:
         limit = min(limit or self._results, self._results)
-        found = fused(rank(queries, mask, limit if len(queries) == 1 else max(limit, _FUSION_DEPTH)))[:limit]
+        found = fused(rank(queries, mask, limit if len(queries) == 1 else max(limit, FUSION_DEPTH)))[:limit]
         if not found:
             return ToolResult("No cards match.", empty=True)
         return ToolResult("\n\n".join(map(self._listed, found)))
@@ -94,10 +112,12 @@ class SearchToolset(_CardTools):
         self._engine = engine
 
     def prepare(self) -> None:
+        super().prepare()
         self._engine.prepare()
 
     def server(self, episode: EpisodeContext) -> Any:
-        return self._server(self._engine.rank)
+        load = self._engine.load_queries if isinstance(self._engine, EncodesQueries) else None
+        return self._server(self._engine.rank, load)
 
 
 class OracleToolset(_CardTools):

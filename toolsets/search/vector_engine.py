@@ -1,0 +1,64 @@
+"""What the dense and late-interaction engines share: a model, its cached vectors and an index of them."""
+
+from collections.abc import Sequence, Set
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from cuelab.toolsets.corpus.card import indexed_text
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.search.encoder import Encoder
+from cuelab.toolsets.search.filters import Mask
+from cuelab.toolsets.search.index_files import cached_index
+from cuelab.toolsets.search.query_cache import QueryCache
+from cuelab.toolsets.search.vectors import Vectors, stored_vectors
+
+
+class VectorIndex(Protocol):
+    def __init__(self, folder: Path) -> None:
+        """Opens what `build` wrote."""
+
+    @staticmethod
+    def build(folder: Path, matrices: Sequence[Vectors]) -> None:
+        """Writes the index of these cards into an empty folder."""
+
+    def search(self, query: Vectors, mask: Mask, limit: int) -> list[int]:
+        """The best cards that the mask allows."""
+
+
+class VectorEngine:
+    version: ClassVar[str]
+    """Raised whenever the index's files or its rankings change."""
+    index_type: ClassVar[type[VectorIndex]]
+    late_interaction: ClassVar[bool]
+
+    def __init__(self, corpus: Corpus, model: str, revision: str | None) -> None:
+        self._corpus = corpus
+        self._encoder = Encoder(model, revision)
+        if self._encoder.model.late_interaction != self.late_interaction:
+            kind, engine = ("not a", "dense") if self.late_interaction else ("a", "colbert")
+            raise InputError(f"engine.model: {model} is {kind} late-interaction model. Use engine={engine}.")
+        self._queries = QueryCache(self._encoder.queries)
+        self.fingerprint = f"{self.version}/{self._encoder.model.revision}"
+
+    def prepare(self) -> None:
+        _ = self.index
+        # This loads the weights, which the first call would otherwise pay for.
+        self._encoder.queries(["prepare"])
+
+    def load_queries(self, queries: Sequence[str]) -> Set[str]:
+        return self._queries.load(queries)
+
+    def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
+        return [self.index.search(query, mask, limit) for query in self._queries.vectors(queries)]
+
+    @cached_property
+    def index(self) -> VectorIndex:
+        store, texts = self._encoder.folder, [indexed_text(card) for card in self._corpus.cards]
+
+        def build(folder: Path) -> None:
+            self.index_type.build(folder, stored_vectors(store, texts, self._encoder.documents))
+
+        return cached_index(store / "indexes" / hash_json([self.version, texts]), build, self.index_type)
