@@ -1,0 +1,96 @@
+"""The effects of factors on metrics."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from cuelab.sim.analysis.effect import Effect, Effects, Interaction
+from cuelab.sim.analysis.grid import Grid, Selection, Where
+from cuelab.sim.analysis.inference import Change, Question, answer
+from cuelab.sim.analysis.results import Results
+from cuelab.toolsets.errors import InputError
+
+
+def compare(
+    results: Results,
+    factor: str,
+    metric: str,
+    baseline: str | None = None,
+    where: Where | None = None,
+    by: str | None = None,
+) -> list[Effect]:
+    """Each level of a factor against the baseline, for each kind or level that `by` splits off."""
+    grid = Grid(results)
+    return answer(grid, ask(grid, factor, baseline, where, by), [metric])
+
+
+def rank_levels(
+    results: Results, factor: str, metric: str, baseline: str | None = None, where: Where | None = None
+) -> list[Effect]:
+    """The same effects, the most harmful first: where each level removes something, what its removal cost."""
+
+    def gain(effect: Effect) -> float:
+        if effect.difference is None:
+            return float("inf")
+        return -effect.difference if effect.lower_is_better else effect.difference
+
+    return sorted(compare(results, factor, metric, baseline, where), key=gain)
+
+
+def effects(
+    results: Results,
+    metrics: Sequence[str] | None = None,
+    baselines: Mapping[str, str] | None = None,
+    where: Where | None = None,
+    by: str | None = None,
+) -> Effects:
+    """All main effects and two-way interactions that have tasks on both sides, metric by metric."""
+    grid = Grid(results)
+    design, baselines = grid.design, baselines or {}
+    for factor, level in baselines.items():
+        design.baseline(factor, level, {})
+    questions = []
+    for selection in grid.select(where, by):
+        main = {
+            factor: _main(grid, factor, baselines.get(factor), selection)
+            for factor in design.factors
+            if len(design.levels(factor, selection.subset)) > 1
+        }
+        questions += [question for some in main.values() for question in some]
+        for first, second in combinations(main.values(), 2):
+            questions += [q for one in first for other in second if (q := _crossed(grid, one, other.change))]
+    found = [effect for effect in answer(grid, questions, grid.metric_names(metrics)) if effect.tasks]
+    return Effects(
+        tuple(effect for effect in found if not isinstance(effect, Interaction)),
+        tuple(effect for effect in found if isinstance(effect, Interaction)),
+    )
+
+
+def ask(grid: Grid, factor: str, baseline: str | None, where: Where | None, by: str | None) -> list[Question]:
+    """The questions about one factor, or why there are none."""
+    grid.design.levels(factor)
+    if by == factor:
+        raise InputError(f"cannot both compare and split by {factor}; split by kind or by another factor")
+    questions = [q for selection in grid.select(where, by) for q in _main(grid, factor, baseline, selection)]
+    if not questions:
+        raise InputError(
+            f"no arm{' in this subset' if where or by else ''} differs from the baseline in {factor} alone;"
+            f" sweep {factor} with the other factors held fixed, or choose another baseline or subset"
+        )
+    return questions
+
+
+def _main(grid: Grid, factor: str, given: str | None, selection: Selection) -> list[Question]:
+    design = grid.design
+    baseline = design.baseline(factor, given, selection.subset)
+    questions = []
+    for level in design.levels(factor, selection.subset):
+        if level != baseline:
+            pairs = [p for p in design.pairs(factor, baseline, level) if design.within(p, selection.subset)]
+            if pairs:
+                questions.append(Question(Change(factor, baseline, level), pairs, selection))
+    return questions
+
+
+def _crossed(grid: Grid, main: Question, other: Change) -> Question | None:
+    squares = grid.design.squares(main.change.factor, main.groups, other.factor, other.baseline, other.level)
+    return Question(main.change, squares, main.selection, other) if squares else None

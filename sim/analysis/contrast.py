@@ -1,0 +1,58 @@
+"""One difference for each task, from arms that stand against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuelab.sim.analysis.grid import Cells
+from cuelab.sim.analysis.metrics import Floats, Ints, Mask
+
+# The arms of a pair are the baseline and the level. Those of a square are two pairs.
+_SIGNS = {2: np.array([-1.0, 1.0]), 4: np.array([1.0, -1.0, -1.0, 1.0])}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    arms: Ints
+    tasks: Ints
+    """The tasks for which all arms of some pair, or square, have a value."""
+    before: Floats
+    """For each task, the baseline's mean. Of squares, the first pair's difference."""
+    after: Floats
+    differences: Floats
+    weights: Floats
+    """Arms by tasks: what each arm's mean counts for in the task's difference."""
+
+    @classmethod
+    def of(cls, cells: Cells, groups: Sequence[tuple[int, ...]], tasks: Mask) -> "Contrast":
+        """Averages over the groups that finished a task, so one arm's failure never unbalances it."""
+        arms, places = np.unique(groups, return_inverse=True)
+        places = places.reshape(len(groups), -1)
+        complete = (cells.count[arms] > 0)[places].all(axis=1) & tasks
+        kept = np.flatnonzero(complete.any(axis=0))
+        complete = complete.take(kept, axis=1)
+        shares = complete / complete.sum(axis=0)
+
+        width = places.shape[1]
+        sides = np.zeros((2, len(arms), len(groups)))
+        for position, sign in enumerate(_SIGNS[width]):
+            sides[2 * position // width, places[:, position], np.arange(len(groups))] = sign
+        first, second = sides @ shares
+        weights = first + second
+        means = np.where(weights != 0, cells.mean[arms].take(kept, axis=1), 0)
+        before, after = -np.einsum("at,at->t", first, means), np.einsum("at,at->t", second, means)
+        differences = np.where(np.abs(after - before) <= cells.tolerance, 0, after - before)
+        return cls(arms, kept, before, after, differences, weights)
+
+    def noise(self, cells: Cells, repeats: int | None = None) -> float | None:
+        """The variance of the mean difference that repeats alone cause, as run or with so many repeats."""
+        count = cells.count[self.arms].take(self.tasks, axis=1)
+        used = self.weights != 0
+        freedom = np.where(used, count - 1, 0).sum(axis=1)
+        if not used.any() or not freedom[used.any(axis=1)].all():
+            return None
+        squares = np.where(used, cells.squares[self.arms].take(self.tasks, axis=1), 0)
+        within = squares.sum(axis=1) / np.maximum(freedom, 1)
+        reach = (self.weights**2 / (repeats or np.maximum(count, 1))).sum(axis=1)
+        return float(within @ reach) / len(self.tasks) ** 2

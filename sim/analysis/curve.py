@@ -1,0 +1,95 @@
+"""A metric along a numeric factor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuelab.sim.analysis.design import Design
+from cuelab.sim.analysis.grid import Cells, Grid, Selection, Where
+from cuelab.sim.analysis.results import Results
+from cuelab.sim.analysis.summaries import mean_of
+from cuelab.toolsets.errors import InputError
+
+
+@dataclass(frozen=True)
+class Point:
+    level: str
+    x: float
+    mean: float | None
+    ci_low: float | None
+    ci_high: float | None
+    tasks: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class Curve:
+    factor: str
+    metric: str
+    group: str | None
+    """The kind or level that `by` split off."""
+    points: tuple[Point, ...]
+    """In rising order of the factor."""
+    paired: bool
+    """All points rest on the same tasks. False if the levels share none, when each has its own."""
+    share: bool
+
+
+def numeric_factors(results: Results) -> list[str]:
+    """The factors with at least two levels that are numbers."""
+    return _numeric(Design(results.levels))
+
+
+def curves(
+    results: Results, factor: str, metric: str, where: Where | None = None, by: str | None = None
+) -> list[Curve]:
+    """One curve, or one for each kind or level of `by`. A level that is no number, like null, has no point."""
+    grid = Grid(results)
+    grid.design.levels(factor)
+    if factor not in (numeric := _numeric(grid.design)):
+        offer = f"choose from: {', '.join(numeric)}" if numeric else "this study has no numeric factor"
+        raise InputError(f"the levels of {factor} are not numbers; {offer}")
+    cells = grid.cells(metric)
+    return [
+        curve for selection in grid.select(where, by) if (curve := _curve(grid, cells, factor, selection))
+    ]
+
+
+def _curve(grid: Grid, cells: Cells, factor: str, selection: Selection) -> Curve | None:
+    design = grid.design
+    arms: dict[str, list[int]] = {}
+    for arm, row in enumerate(design.rows):
+        if _is_number(row.get(factor, "")) and design.within([arm], selection.subset):
+            arms.setdefault(row[factor], []).append(arm)
+    # A task counts at a level if every arm that was given it finished, or failures would shift the mix of arms.
+    finished = {}
+    for level, some in arms.items():
+        scored = cells.count[some] > 0
+        missed = (grid.started[some] > 0) & (grid.done[some] == 0)
+        finished[level] = selection.tasks & scored.any(axis=0) & ~missed.any(axis=0)
+    if not (present := [tasks for tasks in finished.values() if tasks.any()]):
+        return None
+    shared = np.all(present, axis=0)
+    wanted = selection.tasks & grid.applies(cells)
+    points = []
+    for level in sorted(arms, key=float):
+        tasks = finished[level] & shared if shared.any() else finished[level]
+        values = np.nanmean(cells.mean[arms[level]][:, tasks], axis=0)
+        mean = mean_of(values, grid.cluster[tasks], cells.metric.share)
+        failed = int(grid.failed[arms[level]][:, wanted].sum())
+        points.append(Point(level, float(level), *mean, len(values), failed))
+    return Curve(
+        factor, cells.metric.name, selection.group, tuple(points), bool(shared.any()), cells.metric.share
+    )
+
+
+def _numeric(design: Design) -> list[str]:
+    return [factor for factor, levels in design.factors.items() if sum(map(_is_number, levels)) > 1]
+
+
+def _is_number(level: str) -> bool:
+    try:
+        return math.isfinite(float(level))
+    except ValueError:
+        return False

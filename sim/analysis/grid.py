@@ -1,0 +1,161 @@
+"""A study as arrays of arms by tasks, which every statistic starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cuelab.sim.analysis.design import Design, Subset, choose, label
+from cuelab.sim.analysis.metrics import Floats, Ints, Mask, Metric
+from cuelab.sim.analysis.results import Results
+from cuelab.toolsets.errors import InputError
+
+Where = Mapping[str, str | Sequence[str]]
+"""The level, or levels, to keep of some factors or of `kind`."""
+
+_KIND = ("kind", "task_kind")
+
+
+@dataclass(frozen=True)
+class Selection:
+    group: str | None
+    subset: Subset
+    tasks: Mask
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One metric's repeats, gathered for each arm and task."""
+
+    metric: Metric
+    cell: Ints
+    """For each episode with a value, its place in the flattened grid."""
+    run: Ints
+    values: Floats
+    count: Ints
+
+    @cached_property
+    def mean(self) -> Floats:
+        """NaN where no episode has a value."""
+        return self._sum(self.values) / np.where(self.count > 0, self.count, np.nan)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """The sum of squared deviations from the cell's mean."""
+        deviations = self.values - self.mean.ravel()[self.cell]
+        return self._sum(np.where(np.abs(deviations) > self.tolerance, deviations**2, 0))
+
+    @cached_property
+    def tolerance(self) -> float:
+        """Below this, a difference is rounding error from averaging."""
+        return 1e-12 * float(np.abs(self.values).max(initial=0))
+
+    @cached_property
+    def logs(self) -> "Cells":
+        """The same on the log scale. A cell that holds a zero has no mean there."""
+        values = np.log(np.where(self.values > 0, self.values, np.nan))
+        return _LogCells(self.metric, self.cell, self.run, values, self.count)
+
+    def _sum(self, values: Floats) -> Floats:
+        return np.bincount(self.cell, values, self.count.size).astype(np.float64).reshape(self.count.shape)
+
+
+class _LogCells(Cells):
+    @cached_property
+    def tolerance(self) -> float:
+        return 1e-12
+
+
+class Grid:
+    def __init__(self, results: Results) -> None:
+        episodes = results.episodes
+        self.design = Design(results.levels)
+        self._metrics = results.metrics
+        self._cells: dict[str, Cells] = {}
+
+        # Sorted, so that the order of the records cannot change a seeded p-value.
+        task, names = pd.factorize(episodes["task"], sort=True)
+        self.tasks = [str(name) for name in names.tolist()]
+        example = np.zeros(len(names), dtype=np.intp)
+        example[task] = np.arange(len(task))
+        self.cluster: Ints = pd.factorize(episodes["cluster"].iloc[example], sort=True)[0]
+        alone = self.cluster < 0
+        self.cluster[alone] = self.cluster.max(initial=0) + 1 + np.arange(alone.sum())
+        self._kind, kinds = pd.factorize(episodes["task_kind"].iloc[example], sort=True)
+        self.kinds = [str(kind) for kind in kinds]
+
+        arm, labels = pd.factorize(episodes["arm"])
+        place = np.array([self.design.arms.index(str(name)) for name in labels], dtype=np.intp)
+        self.shape = (len(self.design.arms), len(self.tasks))
+        self._cell = place[arm] * len(self.tasks) + task
+        self._run = pd.factorize(episodes["repeat"], sort=True)[0]
+        self._done = (episodes["status"] == "done").to_numpy(dtype=bool)
+        self.started = self._count(self._cell)
+        self.done = self._count(self._cell[self._done])
+        self.failed = self._count(self._cell[(episodes["status"] == "failed").to_numpy(dtype=bool)])
+
+    def metric_names(self, wanted: Sequence[str] | None) -> list[str]:
+        """The given metrics, else all that have a value."""
+        known = [str(name) for name in self._metrics.columns]
+        if wanted is None:
+            return [name for name in known if self.cells(name).values.size]
+        return [choose("metric", name, known) for name in ([wanted] if isinstance(wanted, str) else wanted)]
+
+    def cells(self, metric: str) -> Cells:
+        if metric not in self._cells:
+            choose("metric", metric, map(str, self._metrics.columns))
+            column = self._metrics[metric].to_numpy(dtype=np.float64, na_value=np.nan)
+            known = self._done & np.isfinite(column)
+            cell, values = self._cell[known], column[known]
+            self._cells[metric] = Cells(
+                Metric.of(metric, values), cell, self._run[known], values, self._count(cell)
+            )
+        return self._cells[metric]
+
+    def applies(self, cells: Cells) -> Mask:
+        """The tasks that have this metric. One that no arm finished is judged by the others of its kind."""
+        scored = cells.count.any(axis=0)
+        alike = np.isin(self._kind, self._kind[scored]) if scored.any() else True
+        return np.asarray(scored | (~self.done.any(axis=0) & alike))
+
+    def select(self, where: Where | None, by: str | None = None) -> list[Selection]:
+        """The subset that `where` picks, split into one part for each value of `by`."""
+        subset: dict[str, frozenset[str]] = {}
+        tasks = np.ones(len(self.tasks), dtype=bool)
+        for key, wanted in (where or {}).items():
+            many = isinstance(wanted, Sequence) and not isinstance(wanted, str)
+            values = [label(value) for value in wanted] if many else [label(wanted)]
+            if not values:
+                raise InputError(f"no level of {key} was given to keep")
+            if self._is_kind(key):
+                tasks &= np.isin(
+                    self._kind, [self.kinds.index(choose("kind", v, self.kinds)) for v in values]
+                )
+            else:
+                subset[key] = frozenset(choose(f"level of {key}", v, self.design.levels(key)) for v in values)
+        if by is None:
+            return [Selection(None, subset, tasks)]
+        if self._is_kind(by):
+            parts = [Selection(kind, subset, tasks & (self._kind == i)) for i, kind in enumerate(self.kinds)]
+            return [part for part in parts if part.tasks.any()]
+        levels = self.design.levels(by, subset)
+        return [Selection(level, {**subset, by: frozenset([level])}, tasks) for level in levels]
+
+    def _is_kind(self, key: str) -> bool:
+        if key in self.design.factors:
+            return False
+        if key not in _KIND:
+            choose("factor", key, [*self.design.factors, "kind"])
+        return True
+
+    def _count(self, cell: Ints) -> Ints:
+        return np.bincount(cell, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The places of the largest values above zero, in falling order. Ties keep the order of the tasks."""
+    cut = np.partition(values, -count)[-count] if len(values) > count else 0
+    places = np.flatnonzero((values >= cut) & (values > 0))
+    return places[np.argsort(-values[places], kind="stable")[:count]]

@@ -1,0 +1,193 @@
+"""From arms that stand against each other to effects, tested together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cuelab.sim.analysis.contrast import Contrast
+from cuelab.sim.analysis.effect import Effect, Interaction, Move, Ratio, Verdict
+from cuelab.sim.analysis.grid import Cells, Grid, Selection, largest
+from cuelab.sim.analysis.interval import ALPHA, Estimate, estimate
+from cuelab.sim.analysis.metrics import Floats, Ints
+from cuelab.sim.analysis.permutation import sign_flip_tests
+from cuelab.sim.analysis.power import detectable, fewest_clusters
+from cuelab.sim.analysis.sentences import sentence
+from cuelab.sim.analysis.significance import holm, sign_test
+
+_MOVES = 10
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class Change:
+    factor: str
+    baseline: str
+    level: str
+
+
+@dataclass(frozen=True)
+class Question:
+    change: Change
+    groups: Sequence[tuple[int, ...]]
+    """Pairs of arms, or with `other` squares of four."""
+    selection: Selection
+    other: Change | None = None
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """An effect that waits for its p-values."""
+
+    effect: Effect
+    estimate: Estimate | None = None
+    ratio_sums: Floats | None = None
+
+
+def answer(grid: Grid, questions: Sequence[Question], metrics: Sequence[str]) -> list[Effect]:
+    """Every question for each metric in turn. One metric's effects are a family for Holm's correction."""
+    families = [[_draft(grid, grid.cells(metric), q) for q in questions] for metric in metrics]
+    tested = [[draft for draft in family if draft.estimate] for family in families]
+    # Drawing the signs costs more than using them, so all tests go in one batch.
+    samples = [
+        sums
+        for family in tested
+        for draft in family
+        for sums in (draft.estimate and draft.estimate.sums, draft.ratio_sums)
+        if sums is not None
+    ]
+    p_values = iter(sign_flip_tests(samples))
+    effects = []
+    for family, members in zip(families, tested, strict=True):
+        raw = []
+        for draft in members:
+            p = next(p_values)
+            raw.append((p, p if draft.ratio_sums is None else next(p_values)))
+        corrected = zip(raw, holm([p for p, _ in raw]), holm([p for _, p in raw]), strict=True)
+        alpha = ALPHA / max(len(members), 1)
+        for draft in family:
+            effect = draft.effect
+            if draft.estimate:
+                (p, ratio_p), adjusted, ratio_adjusted = next(corrected)
+                effect = replace(
+                    effect,
+                    p_value=p,
+                    p_adjusted=adjusted,
+                    verdict=_verdict(draft.estimate, adjusted, alpha),
+                    ratio=effect.ratio and replace(effect.ratio, p_value=ratio_p, p_adjusted=ratio_adjusted),
+                    detectable=detectable(draft.estimate, effect.share, alpha),
+                )
+            effects.append(replace(effect, sentence=sentence(effect, alpha)))
+    return effects
+
+
+def _verdict(found: Estimate, p_adjusted: float, alpha: float) -> Verdict:
+    if p_adjusted <= ALPHA:
+        return Verdict.HIGHER if found.mean > 0 else Verdict.LOWER
+    return Verdict.TOO_FEW if len(found.sums) < fewest_clusters(alpha) else Verdict.NOT_FOUND
+
+
+def _draft(grid: Grid, cells: Cells, question: Question) -> _Draft:
+    contrast = Contrast.of(cells, question.groups, question.selection.tasks)
+    effect = _counted(grid, cells, question, contrast)
+    if not effect.tasks:
+        return _Draft(effect)
+
+    cluster = grid.cluster[contrast.tasks]
+    limit = 2.0 if question.other else 1.0
+    found = estimate(contrast.differences, cluster, (-limit, limit) if effect.share else None)
+    wins, losses = (int(np.count_nonzero(sign * found.means > cells.tolerance)) for sign in (1, -1))
+    noise = contrast.noise(cells)
+    ratio, ratio_sums = _ratio(cells, question, contrast, cluster) if cells.metric.skewed else (None, None)
+    effect = replace(
+        effect,
+        difference=found.mean if abs(found.mean) > cells.tolerance else 0.0,
+        ci_low=found.low,
+        ci_high=found.high,
+        baseline_mean=float(contrast.before.mean()) + 0.0,
+        level_mean=float(contrast.after.mean()),
+        ratio=ratio,
+        clusters=len(found.sums),
+        wins=wins,
+        ties=len(found.sums) - wins - losses,
+        losses=losses,
+        sign_p=sign_test(wins, losses),
+        all_alike=found.alike,
+        noise=None if noise is None else _Z * math.sqrt(noise),
+        moved=_moves(grid, contrast),
+    )
+    return _Draft(effect, found, ratio_sums)
+
+
+def _counted(grid: Grid, cells: Cells, question: Question, contrast: Contrast) -> Effect:
+    """All that can be said of an effect even if no task was finished on both sides."""
+    wanted = question.selection.tasks & grid.applies(cells) & grid.started[contrast.arms].any(axis=0)
+    effect = Effect(
+        factor=question.change.factor,
+        metric=cells.metric.name,
+        baseline=question.change.baseline,
+        level=question.change.level,
+        tasks=len(contrast.tasks),
+        difference=None,
+        ci_low=None,
+        ci_high=None,
+        p_value=None,
+        p_adjusted=None,
+        verdict=Verdict.TOO_FEW,
+        baseline_mean=None,
+        level_mean=None,
+        ratio=None,
+        clusters=0,
+        wins=0,
+        ties=0,
+        losses=0,
+        sign_p=None,
+        all_alike=False,
+        detectable=None,
+        noise=None,
+        tasks_left_out=int(wanted.sum()) - len(contrast.tasks),
+        failed=int(grid.failed[contrast.arms].sum(axis=0)[wanted].sum()),
+        moved=(),
+        arms=tuple(tuple(grid.design.arms[arm] for arm in group) for group in question.groups),
+        share=cells.metric.share,
+        lower_is_better=cells.metric.lower_is_better,
+        group=question.selection.group,
+        sentence="",
+    )
+    if other := question.other:
+        return Interaction(
+            **vars(effect), other_factor=other.factor, other_baseline=other.baseline, other_level=other.level
+        )
+    return effect
+
+
+def _ratio(
+    cells: Cells, question: Question, contrast: Contrast, cluster: Ints
+) -> tuple[Ratio | None, Floats | None]:
+    """The ratio, and the clusters' totals to test if it needs a test of its own."""
+    logs = Contrast.of(cells.logs, question.groups, question.selection.tasks).differences
+    geometric = bool(np.isfinite(logs).all())
+    if not geometric:
+        before, after = contrast.before.mean(), contrast.after.mean()
+        if question.other or before <= 0 or after <= 0:
+            return None, None
+        # Dropping the zeros would bias the ratio, and adding a constant would tie it to the unit. So this is
+        # each task's first-order part in the log of the ratio of the means.
+        logs = np.log(after / before) + (contrast.after / after - contrast.before / before)
+    found = estimate(logs, cluster)
+    # With two tasks, the upper end can be past what a float holds.
+    low, high = (None if end is None else math.exp(min(end, 700)) for end in (found.low, found.high))
+    return Ratio(math.exp(found.mean), low, high, 1.0, 1.0, geometric), found.sums if geometric else None
+
+
+def _moves(grid: Grid, contrast: Contrast) -> tuple[Move, ...]:
+    return tuple(
+        Move(
+            grid.tasks[contrast.tasks[i]],
+            float(contrast.before[i]) + 0.0,
+            float(contrast.after[i]),
+            float(contrast.differences[i]),
+        )
+        for i in largest(np.abs(contrast.differences), _MOVES)
+    )

@@ -1,0 +1,74 @@
+"""The mean of one value per task, with a 95% interval that treats a cluster as one draw."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuelab.sim.analysis.metrics import Bounds, Floats, Ints
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    low: float | None
+    high: float | None
+    error: float
+    """The standard error that the tasks show, without padding."""
+    padded_error: float
+    freedom: float
+    sums: Floats
+    """The total of each cluster."""
+    means: Floats
+    alike: bool
+
+
+def estimate(values: Floats, cluster: Ints, bounds: Bounds | None = None) -> Estimate:
+    """A t interval, padded with up to one made-up cluster at each end of what is possible.
+
+    Where most clusters show the same value, as near a ceiling, the variance rests on the few others and a t
+    interval is too short. The padding's weight is the squared share of clusters tied at the commonest value.
+    So it is Bonett and Price's adjustment when all are tied, and vanishes when none are.
+    """
+    from scipy.special import stdtrit
+
+    sizes = np.bincount(cluster)
+    sums = np.bincount(cluster, values).astype(np.float64)[sizes > 0]
+    sizes = sizes[sizes > 0]
+    means, mean, n = sums / sizes, float(values.mean()), len(sums)
+    if n < 2:
+        return Estimate(mean, None, None, 0, 0, 0, sums, means, alike=False)
+
+    weights = sizes / len(values)
+    # The jackknife, and Kish's count of clusters. With equal sizes they give the usual t interval.
+    variance = (n - 1) / n * float(np.sum((weights * (means - mean) / (1 - weights)) ** 2))
+    freedom = max(1 / float(weights @ weights) - 1, 1)
+    tied = (int(distinct(means)[1].max()) - 1) / (n - 1)
+    alike = tied == 1
+    if alike:
+        variance = 0
+        if bounds is None:
+            return Estimate(mean, None, None, 0, 0, freedom, sums, means, alike)
+
+    reach = float(np.ptp(means))
+    ends = bounds or (mean - reach, mean + reach)
+    pad = tied**2
+    total = n + 2 * pad
+    centre = (n * mean + pad * sum(ends)) / total
+    squares = n * (n - 1) * variance + n * (mean - centre) ** 2 + pad * sum((e - centre) ** 2 for e in ends)
+    padded = math.sqrt(squares / (total * (total - 1)))
+    half = float(stdtrit(freedom, 1 - ALPHA / 2)) * padded
+    low, high = min(centre - half, mean), max(centre + half, mean)
+    if bounds:
+        low, high = max(low, bounds[0]), min(high, bounds[1])
+    return Estimate(mean, low, high, math.sqrt(variance), padded, freedom, sums, means, alike)
+
+
+def distinct(values: Floats) -> tuple[Floats, Ints]:
+    """The different values in rising order and how often each occurs, looking past rounding error."""
+    ordered = np.sort(values)
+    tolerance = 1e-9 * max(abs(ordered[0]), abs(ordered[-1]))
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] - ordered[:-1] > tolerance, [True]]))
+    return ordered[starts[:-1]], starts[1:] - starts[:-1]

@@ -1,0 +1,69 @@
+"""What a metric's name and values say about how to compare and print it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Bounds = tuple[float, float]
+
+_SKEWED = frozenset(
+    {
+        "input_tokens",
+        "cached_tokens",
+        "cache_write_tokens",
+        "output_tokens",
+        "reasoning_tokens",
+        "tokens",
+        "cost_usd",
+        "latency_ms",
+    }
+)
+# These can stay within 0..1 for a whole study, as a cost in dollars does, without being shares.
+_AMOUNTS = _SKEWED | {"model_calls", "tool_calls", "rule_breaks"}
+_LOWER_IS_BETTER = _AMOUNTS | {"empty_calls"}
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    share: bool
+    """It runs from 0 to 1."""
+    binary: bool
+    """A share that is only ever 0 or 1."""
+    skewed: bool
+    """Tokens, cost or latency, which are also compared as ratios."""
+    lower_is_better: bool
+
+    @classmethod
+    def of(cls, name: str, values: Floats) -> "Metric":
+        share = name not in _AMOUNTS and bool(np.all((values >= 0) & (values <= 1)))
+        binary = share and bool(np.all((values == 0) | (values == 1)))
+        return cls(name, share, binary, name in _SKEWED, name in _LOWER_IS_BETTER)
+
+
+def format_value(value: float, share: bool) -> str:
+    """A mean as a reader wants it: `83.3%`, `10,600`, `0.0042`."""
+    return f"{100 * value:.1f}%" if share else _digits(value)
+
+
+def format_difference(value: float, share: bool, signed: bool = True, unit: bool = True) -> str:
+    """A difference as a reader wants it: `+50.0 points`, `-3,700`."""
+    sign = "" if not signed or value == 0 else "+" if value > 0 else "-"
+    if not share:
+        return sign + _digits(abs(value))
+    points = 100 * abs(value)
+    return sign + (_digits(points, 1) if 0 < points < 0.05 else f"{points:.1f}") + (" points" if unit else "")
+
+
+def format_p(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
+def _digits(value: float, significant: int = 3) -> str:
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, precision=significant, fractional=False, trim="-")

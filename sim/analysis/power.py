@@ -1,0 +1,63 @@
+"""The chance that the permutation test finds an effect."""
+
+import math
+
+import numpy as np
+
+from cuelab.sim.analysis.interval import Estimate, distinct
+
+POWER = 0.8
+
+
+def fewest_clusters(alpha: float) -> int:
+    """With fewer, even a win on every one is not significant."""
+    return math.ceil(1 - math.log2(alpha))
+
+
+def chance(effect: float, variance: float, step: float, clusters: int, alpha: float) -> float:
+    """The power, given the variance of a cluster's difference and the smallest step in which it can move."""
+    from scipy.special import nctdtr, stdtrit
+
+    if clusters < fewest_clusters(alpha):
+        return 0.0
+    # Differences that move in steps cannot average the effect with less spread than this.
+    variance = max(variance, effect * (step - effect), (effect * 1e-3) ** 2)
+    if step == 1 and effect**2 + variance <= 1:
+        return _sign_test_chance(effect, effect**2 + variance, clusters, alpha)
+    # An exact test on stepped data needs one step more than a t test does.
+    shift = max(effect - step / clusters, 0) / math.sqrt(variance / clusters)
+    miss = float(nctdtr(clusters - 1, shift, stdtrit(clusters - 1, 1 - alpha / 2)))
+    # Far out in the tail, SciPy gives NaN for what is zero.
+    return 1.0 if math.isnan(miss) else 1 - miss
+
+
+def _sign_test_chance(effect: float, untied: float, clusters: int, alpha: float) -> float:
+    """On single yes-or-no results the test is the sign test, whose power can be summed exactly."""
+    from scipy.stats import binom
+
+    counts = np.arange(binom.ppf(1e-9, clusters, untied), binom.isf(1e-9, clusters, untied) + 1)
+    most_losses = binom.ppf(alpha / 2, counts, 0.5) - 1
+    losing = max(untied - effect, 0) / (2 * untied)
+    return float(binom.pmf(counts, clusters, untied) @ binom.cdf(most_losses, counts, losing))
+
+
+def detectable(estimate: Estimate, share: bool, alpha: float) -> float | None:
+    """The smallest difference that a study with this spread finds with the usual power."""
+    from scipy.special import stdtrit
+
+    clusters = len(estimate.means)
+    if clusters < fewest_clusters(alpha) or (estimate.alike and not share):
+        return None
+    values = distinct(estimate.means)[0]
+    step = 1.0 if estimate.alike else float(np.diff(values).min())
+    quantiles = float(stdtrit(estimate.freedom, 1 - alpha / 2) + stdtrit(estimate.freedom, POWER))
+    # However quiet the tasks, enough of them have to move.
+    return max(quantiles * estimate.padded_error + step / clusters, step * must_move(clusters, alpha))
+
+
+def must_move(clusters: int, alpha: float) -> float:
+    """The share of all tasks that must change, if the rest tie, for the test to have the usual power."""
+    from scipy.special import betaincinv
+
+    needed = fewest_clusters(alpha)
+    return float(betaincinv(needed, clusters - needed + 1, POWER))

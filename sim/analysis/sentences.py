@@ -1,0 +1,116 @@
+"""An effect in one plain sentence."""
+
+from cuelab.sim.analysis.effect import Effect, Interaction, Ratio, Verdict
+from cuelab.sim.analysis.interval import ALPHA
+from cuelab.sim.analysis.metrics import format_difference, format_p, format_value
+from cuelab.sim.analysis.power import fewest_clusters, must_move
+
+
+def sentence(effect: Effect, alpha: float) -> str:
+    """`alpha` is what a p-value must reach to be sure of surviving the correction."""
+    if effect.difference is None:
+        clauses = [f"Too few tasks to compare {_subject(effect)}: none has a value on both sides"]
+    elif effect.verdict is Verdict.TOO_FEW:
+        clauses = [
+            f"Too few tasks to compare {_subject(effect)}: the difference is"
+            f" {format_difference(effect.difference, effect.share)} on {_sample(effect)}, and a finding"
+            f" takes at least {fewest_clusters(alpha)} independent tasks"
+        ]
+    elif effect.verdict is Verdict.NOT_FOUND:
+        clauses = _not_found(effect, effect.difference, alpha)
+    else:
+        clauses = _found(effect, effect.difference)
+    if losses := _losses(effect):
+        clauses.append(losses)
+    text = "; ".join(clauses) + "."
+    return text if effect.group is None else f"[{effect.group}] {text}"
+
+
+def _found(effect: Effect, difference: float) -> list[str]:
+    size = format_difference(difference, effect.share, signed=False)
+    before, after = effect.baseline_mean or 0, effect.level_mean or 0
+    if isinstance(effect, Interaction):
+        claim = (
+            f"{_change(effect)} moved {effect.metric} by {format_difference(after, effect.share)} with"
+            f" {effect.other_factor}={effect.other_level} but by {format_difference(before, effect.share)}"
+            f" with {effect.other_factor}={effect.other_baseline}, a gap of"
+            f" {format_difference(difference, effect.share)}"
+        )
+    else:
+        claim = (
+            f"{_change(effect)} {'raised' if difference > 0 else 'lowered'} {effect.metric} by {size},"
+            f" from {format_value(before, effect.share)} to {format_value(after, effect.share)}"
+        )
+    clauses = [f"{claim} ({_evidence(effect)})"]
+    if effect.ratio and not isinstance(effect, Interaction):
+        clauses.append(_ratio(effect.ratio))
+    if effect.all_alike:
+        clauses.append("every task moved alike")
+    return clauses
+
+
+def _not_found(effect: Effect, difference: float, alpha: float) -> list[str]:
+    size = format_difference(difference, effect.share)
+    clauses = [f"No difference found in {_subject(effect)} ({size}, {_evidence(effect)})"]
+    if effect.all_alike:
+        clauses.append("every task moved alike" if difference else "every task tied")
+    if effect.detectable is None:
+        missed = f"a change on up to {must_move(effect.clusters, alpha):.0%} of tasks"
+    elif effect.share and effect.detectable >= 1:
+        missed = "an effect of any size"
+    else:
+        missed = f"an effect of up to {format_difference(effect.detectable, effect.share, signed=False)}"
+    clauses.append(f"the study could have missed {missed}")
+    if effect.ratio and effect.ratio.p_adjusted <= ALPHA:
+        clauses.append(f"the log scale does show one: {_ratio(effect.ratio)}")
+    return clauses
+
+
+def _change(effect: Effect) -> str:
+    return f"Changing {effect.factor} from {effect.baseline} to {effect.level}"
+
+
+def _subject(effect: Effect) -> str:
+    if isinstance(effect, Interaction):
+        return (
+            f"what {effect.factor}={effect.level} (against {effect.baseline}) does to {effect.metric} between"
+            f" {effect.other_factor}={effect.other_level} and {effect.other_baseline}"
+        )
+    return f"{effect.metric} between {effect.factor}={effect.level} and {effect.baseline}"
+
+
+def _evidence(effect: Effect) -> str:
+    parts = []
+    if effect.ci_low is not None and effect.ci_high is not None:
+        low, high = (format_difference(e, effect.share, unit=False) for e in (effect.ci_low, effect.ci_high))
+        parts.append(f"95% interval {low} to {high}")
+    if effect.p_adjusted is not None:
+        parts.append(
+            ("" if effect.p_adjusted == effect.p_value else "adjusted ") + format_p(effect.p_adjusted)
+        )
+    return ", ".join([*parts, _sample(effect)])
+
+
+def _ratio(ratio: Ratio) -> str:
+    text = f"the ratio {'on a typical task' if ratio.geometric else 'of the means'} is {_times(ratio.value)}"
+    if ratio.ci_low is None or ratio.ci_high is None:
+        return text
+    return f"{text} ({_times(ratio.ci_low)} to {_times(ratio.ci_high)})"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else format_value(ratio, share=False)
+
+
+def _sample(effect: Effect) -> str:
+    tasks = counted(effect.tasks, "task")
+    return tasks if effect.clusters == effect.tasks else f"{tasks} in {counted(effect.clusters, 'cluster')}"
+
+
+def _losses(effect: Effect) -> str:
+    parts = [f"{counted(effect.tasks_left_out, 'task')} left out"] if effect.tasks_left_out else []
+    return ", ".join([*parts, f"{counted(effect.failed, 'episode')} failed"] if effect.failed else parts)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
