@@ -1,5 +1,3 @@
-defaults: [schema]
-
 _target_: cuelab.toolsets.search.bm25.BM25Engine
 model: null
 revision: null

@@ -1,5 +1,3 @@
-defaults: [schema]
-
 _target_: cuelab.toolsets.search.hybrid.HybridEngine
 model: lightonai/mLateOn
 revision: null

@@ -1,5 +1,3 @@
-defaults: [schema]
-
 _target_: cuelab.toolsets.search.late_interaction.LateInteractionEngine
 model: lightonai/mLateOn
 revision: null

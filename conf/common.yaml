@@ -1,0 +1,51 @@
+# The words that every option shares, unless it has its own. Templates are Jinja.
+prompt:
+  system: |
+    {% if tools %}
+    You may make at most {{ tool_calls }} tool calls.
+    {% endif %}
+    {{ answer_format }}
+  refused: This call was not run, because the budget is used up.
+  answer_now: No more tool calls are possible. Give your final answer now.
+  part: |
+    Above is part {{ part }} of {{ parts }} of the collection. Answer from this part alone, or say that
+    nothing in it fits.
+
+    {{ request }}
+  merge: |
+    Above are the best candidates from every part of the collection. Choose your final answer from them.
+
+    {{ request }}
+  # For model.tool_format=text.
+  text_tools: |
+    You can call these tools:
+    {{ tools }}
+
+    To call a tool, reply with nothing but this:
+    <tool_call>[{"name": "TOOL NAME", "arguments": {"PARAMETER": "VALUE"}}]</tool_call>
+    If you need no tool, answer directly.
+  text_result: |
+    Result of {{ name }}:
+    {{ result }}
+
+cue:
+  text: Before you recommend any card, call the tools to find candidates, instead of listing cards from memory.
+
+toolset:
+  advice: >-
+    Read what each tool does before you choose one. If a call fails or finds nothing, change its arguments
+    before you try again. Base your answer on what the tools returned.
+
+tasks:
+  scorer:
+    _target_: cuelab.sim.scoring.answers.AnswerScorer
+  templates:
+    request: |
+      {{ prompt }}
+      {% if filters %}
+      Constraints: {% for key, value in filters | dictsort %}{{ key }} = {{ value if value is string or value is number else value | join(", ") }}{{ "." if loop.last else "; " }}{% endfor %}
+      {% endif %}
+    # The answer formats. A task names the one that it wants.
+    names: >-
+      Answer with a numbered list of at most 20 exact names, the best first, one on each line and nothing else.
+    text: End with your answer, stated briefly.

@@ -1,0 +1,2 @@
+# 2,000 invented cards, which no model has memorised.
+_target_: cuelab.toolsets.corpus.sources.generated

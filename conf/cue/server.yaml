@@ -1,0 +1,2 @@
+# At the start of the MCP server's instructions.
+place: server

@@ -1,0 +1,2 @@
+# As a paragraph of the system prompt.
+place: system

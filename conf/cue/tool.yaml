@@ -1,0 +1,2 @@
+# At the start of each tool's description.
+place: tool

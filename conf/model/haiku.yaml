@@ -1,0 +1,3 @@
+defaults: [anthropic, _self_]
+
+name: claude-haiku-5-5

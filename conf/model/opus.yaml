@@ -1,0 +1,3 @@
+defaults: [anthropic, _self_]
+
+name: claude-opus-5-5

@@ -1,0 +1,3 @@
+defaults: [anthropic, _self_]
+
+name: claude-sonnet-5-5

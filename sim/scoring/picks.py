@@ -1,0 +1,174 @@
+"""Reads the names in a final answer, in whatever form a model wrote it.
+
+The most explicit form wins: JSON, then a list or a table, then running text. A name that the corpus lacks
+stays as it was written, wherever the form shows that it was meant as a name.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from cuelab.sim.scoring.prose import MARKED, enumerated, mentioned
+from cuelab.toolsets.corpus.names import Names, fold
+
+MAX_ANSWER_CHARACTERS = 100_000
+_MAX_LINE = 2000
+_THINKING = re.compile(r"<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think>).*</think>", re.DOTALL)
+_ITEM = re.compile(r"([ \t]*)(?:#{1,6} )?\*{0,2}(?:\(?#?\d{1,3}[.):](?!\d)\*{0,2}\s*|[-*+•–]\s+|\d{1,2}x\s+)(\S.*)")
+_INLINE_NUMBER = re.compile(r"(?:^|(?<=[\s:,;]))\(?(\d{1,2})[.)]\s+")
+_COMMENT = re.compile(r"\s+[-–—=|]+>?\s|\s*[–—]|:\s|:$|\s*[(\[{]|\.\s")
+_COUNT = re.compile(r"^\d{1,2}x?\s+")
+_NAME_KEYS = ("name", "card", "card_name", "id", "title")
+_LIST_KEYS = ("picks", "cards", "names", "answer", "results", "recommendations")
+
+
+def without_thinking(answer: str) -> str:
+    return _THINKING.sub("", answer) if "think" in answer else answer
+
+
+def read_picks(answer: str, names: Names) -> list[str]:
+    """Full names in order of first mention, each once."""
+    text = without_thinking(answer)[:MAX_ANSWER_CHARACTERS]
+    if tagged := re.search(r"<answer>(.*?)(</answer>|\Z)", text, re.DOTALL):
+        text = tagged[1]
+    lines = [line[:_MAX_LINE] if _ITEM.match(line) else line for line in text.splitlines()]
+    written = _from_json(text, names) or _from_lists(lines, names) or _from_lines(lines, names)
+    picks: dict[str, str] = {}
+    for each in written:
+        name = names.resolve(each)
+        if key := name or fold(each):
+            picks.setdefault(key, name or each)
+    return list(picks.values())
+
+
+def json_values(text: str) -> Iterator[Any]:
+    """The JSON objects and arrays that stand in a text."""
+    decode, opening, position = json.JSONDecoder().raw_decode, re.compile(r'\{\s*"|\[\s*["{]'), 0
+    for _ in range(200):
+        if not (match := opening.search(text, position)):
+            return
+        try:
+            value, position = decode(text, match.start())
+        except (ValueError, RecursionError):
+            position = match.start() + 1
+        else:
+            yield value
+
+
+def _from_json(text: str, names: Names) -> list[str]:
+    found = [name for value in json_values(text) for name in _json_names(value, 0)]
+    if not found and (cut := re.search(r"""\[\s*(["']).*""", text, re.DOTALL)):
+        # An array that the token limit cut off, or one in Python's quotes.
+        found = [m[2] for m in re.finditer(r"""[\[,]\s*(["'])(.{1,200}?)\1(?=\s*(?:[,\]]|$))""", cut[0])]
+    # JSON beside a list of real names is something else, such as a query that the model quotes.
+    if not any(map(names.resolve, found)) and any(map(_ITEM.match, text.splitlines())):
+        return []
+    return [name.encode("utf-8", "replace").decode().strip() for name in found]
+
+
+def _json_names(value: Any, depth: int) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list) and depth < 5:
+        return [name for item in value for name in _json_names(item, depth + 1)]
+    if not isinstance(value, dict) or depth >= 5 or "arguments" in value:
+        return []
+    value = {key.lower().replace(" ", "_"): item for key, item in value.items()}
+    if key := next((key for key in (*_LIST_KEYS, *_NAME_KEYS) if isinstance(value.get(key), str | list)), None):
+        return _json_names(value[key], depth + 1)
+    return _json_names([item for item in value.values() if isinstance(item, list | dict)], depth + 1)
+
+
+def _from_lists(lines: list[str], names: Names) -> list[str]:
+    lines = [part for line in lines for part in _unfolded(line)]
+    items = [(len(m[1].expandtabs(4)), m[2]) for line in lines if (m := _ITEM.match(line))]
+    found, parent = _from_table(lines, names), None
+    for number, (indent, text) in enumerate(items):
+        if parent is not None and indent > parent + 1:
+            continue  # A remark on the pick above.
+        picks = item_names(text, names)
+        children = [child for depth, child in items[number + 1 : number + 2] if depth > indent + 1]
+        heading = children and not any(map(names.resolve, picks[:1] if text.rstrip("*")[-1:] != ":" else ()))
+        if heading and any(map(names.resolve, item_names(children[0], names)[:1])):
+            parent = None
+        else:
+            found, parent = found + picks, indent
+    if found and not any(map(names.resolve, found)):
+        # The list may only be remarks on a name that stands in the text around it.
+        around = _from_lines([line for line in lines if not _ITEM.match(line)], names)
+        return [name for name in around if names.resolve(name)] or found
+    return found
+
+
+def _unfolded(line: str) -> list[str]:
+    """The items of "1. A, 2. B, and 3. C" on lines of their own."""
+    marks: list[re.Match[str]] = []
+    for mark in _INLINE_NUMBER.finditer(line):
+        if int(mark[1]) == len(marks) + 1:
+            marks.append(mark)
+    if len(marks) < 2 and not (marks and line[: marks[0].start()].rstrip().endswith(":")):
+        return [line]
+    ends = [*(mark.start() for mark in marks[1:]), len(line)]
+    items = (line[mark.end() : end][:_MAX_LINE].strip() for mark, end in zip(marks, ends, strict=True))
+    return ["- " + re.sub(r"[,;]?( and)?$", "", item, count=1) for item in items]
+
+
+def _from_table(lines: list[str], names: Names) -> list[str]:
+    rows = [[cell.strip() for cell in line.strip().strip("|").split("|")] for line in lines if "|" in line]
+    rules = [n for n, row in enumerate(rows) if all(re.fullmatch(r":?-+:?", cell) for cell in row)]
+    if not rules:
+        return []
+    body = [row for n, row in enumerate(rows) if n not in rules and n + 1 not in rules]
+
+    def merit(column: int) -> tuple[bool, int, bool]:
+        cells = [row[column] for row in body if column < len(row)]
+        titled = re.fullmatch(r"\W*(card|name|card name|pick)s?\W*", rows[rules[0] - 1][column], re.I)
+        return bool(titled), sum(bool(names.resolve(cell)) for cell in cells), not "".join(cells).isdecimal()
+
+    column = max(range(len(rows[rules[0] - 1])), key=merit)
+    return [name for row in body if column < len(row) for name in item_names(row[column], names)]
+
+
+def item_names(text: str, names: Names) -> list[str]:
+    """The name with which a list item begins, or the several names that make it up."""
+    text = text.strip()
+    marked = MARKED.match(text)
+    cuts = [text[: cut.start()] for cut in _COMMENT.finditer(text.replace("[[", "  ")) if cut.start()][:6]
+    starts = [text, *reversed(cuts), *([marked[marked.lastindex or 0]] if marked else [])]
+    for start in starts:
+        for spelling in (start, _COUNT.sub("", start)):
+            if names.resolve(spelling) and not (start != text and _labels(text[len(start) :], names)):
+                return [spelling]
+    head = starts[-1]
+    if several := enumerated(head, names) or _labels(text[len(head) :], names):
+        return several
+    if not marked and (inside := mentioned(head, names, opening_counts=True)):
+        return inside[:1]
+    return [head.strip(" *_`\"“”.,;:[]")[:200]]
+
+
+def _labels(rest: str, names: Names) -> list[str]:
+    """The names after a label, as in "Removal: A, B"."""
+    after = re.match(r"\**:\**\s+(.*)", rest)
+    return enumerated(after[1], names) if after else []
+
+
+def _from_lines(lines: list[str], names: Names) -> list[str]:
+    lines = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("```")]
+    heads = [item_names(line[:_MAX_LINE], names) for line in lines]
+    led = [
+        len(head) == 1 and bool(names.resolve(head[0])) and fold(_COUNT.sub("", line)).startswith(fold(head[0]))
+        for line, head in zip(lines, heads, strict=True)
+    ]
+    one_a_line = sum(led) >= 2 or any(map(names.resolve, lines))
+    found = []
+    for line, head, leads in zip(lines, heads, led, strict=True):
+        short = len(head[0].split()) <= 7 and line[-1] not in ":.!?" and not line.startswith("#")
+        if names.resolve(line):
+            found.append(line)
+        elif several := enumerated(line, names):
+            found += several
+        else:
+            found += head if one_a_line and (leads or short) else mentioned(line, names)
+    return found

@@ -1,0 +1,72 @@
+"""The task set protocol."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from cuelab.agents.loop import Ending
+from cuelab.agents.prompt import Prompt
+from cuelab.toolsets.hashing import hash_text
+
+_SEEN = ("prompt", "filters", "data", "answer_format")
+
+Ask = Callable[[str, Mapping[str, Any] | None], Awaitable[Ending]]
+"""Runs the agent loop for one phase, on a request and, for structured output, a JSON schema."""
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    prompt: str
+    kind: str = "task"
+    filters: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """JSON for the templates and the toolset, such as a deck."""
+    answer_format: str = "text"
+    """The key in `tasks.templates` that tells the agent how to answer."""
+    relevant: Sequence[str] = ()
+    graded: Mapping[str, float] = field(default_factory=dict)
+    expected: Mapping[str, Any] = field(default_factory=dict)
+    """What a correct answer satisfies, by way of matching."""
+    cluster: str | None = None
+    """Tasks with the same cluster are not independent, as when they share a deck."""
+    split: str = ""
+    """`tuning` or `test`. By default it follows from the id."""
+
+    def __post_init__(self) -> None:
+        if not self.split:
+            object.__setattr__(self, "split", ("tuning", "test")[int(hash_text(self.id), 16) % 2])
+
+    @property
+    def seen(self) -> dict[str, Any]:
+        """What can reach the agent."""
+        return {name: getattr(self, name) for name in _SEEN}
+
+    @property
+    def unseen(self) -> dict[str, Any]:
+        """What only scoring reads, and can therefore be corrected at no cost."""
+        return {name: value for name, value in vars(self).items() if name not in _SEEN}
+
+    @property
+    def answers(self) -> list[str]:
+        return list(dict.fromkeys([*self.relevant, *(name for name, n in self.graded.items() if n > 0)]))
+
+
+class TaskSet:
+    """Set `tasks` in the constructor. The scorer is named beside the class, in `tasks.scorer`."""
+
+    tasks: Sequence[Task] = ()
+    tool_calls = 5
+    """The default of `budget.tool_calls`."""
+    uses_corpus = False
+    """Whether the tasks or their scores depend on the corpus."""
+    answer_tags: Set[str] = frozenset()
+    """The tags that made answer lists, which toolsets must hide."""
+    notices: Sequence[str] = ()
+
+    def request(self, task: Task, templates: Prompt) -> str:
+        return templates.render("request", prompt=task.prompt, filters=task.filters, data=task.data)
+
+    async def play(self, task: Task, templates: Prompt, ask: Ask) -> Ending:
+        """One episode. A task of several phases asks several times, and must ask alike given like replies."""
+        return await ask(self.request(task, templates), None)
