@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cuelab.toolsets.connection import ToolResult
 from cuelab.toolsets.corpus.corpus import Corpus
@@ -35,9 +36,9 @@ class GrepToolset(Toolset):
 
     def grep(self, pattern: str, offset: int = 0) -> ToolResult:
         matches = self._matches(pattern)
-        if not matches:
+        if not len(matches):
             return ToolResult("No cards match.", empty=True)
-        page = matches[offset : offset + self._results]
+        page = matches[offset : offset + self._results].tolist()
         if not page:
             return ToolResult(f"Offset {offset} is past the last of {len(matches)} matches.", empty=True)
         end = offset + len(page)
@@ -49,13 +50,14 @@ class GrepToolset(Toolset):
     def _records(self) -> Any:
         return pa.array(self._corpus.plain_texts, pa.large_string())
 
-    def _matches(self, pattern: str) -> list[int]:
+    def _matches(self, pattern: str) -> NDArray[np.intp]:
         """Arrow matches with RE2, which never backtracks. A huge pattern can still be slow, so the file is
         read in slices that grow only while they are quick."""
-        matches: list[int] = []
-        start, size, deadline = 0, 16, time.monotonic() + MAX_SECONDS
-        while start < len(self._records):
-            began = time.monotonic()
+        matched = np.zeros(len(self._records), dtype=bool)
+        # Processor time, so that a busy machine does not turn a result into an error.
+        start, size, deadline = 0, 16, time.thread_time() + MAX_SECONDS
+        while start < len(matched):
+            began = time.thread_time()
             if began > deadline:
                 raise ToolError(f"The pattern took more than {MAX_SECONDS} seconds. Use a simpler one.")
             try:
@@ -63,8 +65,8 @@ class GrepToolset(Toolset):
             except pa.ArrowInvalid as error:
                 reason = str(error).replace("(?im)", "")[:300]
                 raise ToolError(f"{reason}. The syntax is RE2: no lookaround or backreferences.") from None
-            matches += (start + np.flatnonzero(hits.to_numpy(zero_copy_only=False))).tolist()
+            matched[start : start + size] = hits.to_numpy(zero_copy_only=False)
             start += size
-            if time.monotonic() - began < 0.1:
+            if time.thread_time() - began < 0.1:
                 size *= 4
-        return matches
+        return np.flatnonzero(matched)

@@ -3,7 +3,9 @@
 import gc
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import resources
 from pathlib import Path
 
 from cuelab.toolsets.cache import cache_dir, replacing
@@ -15,19 +17,19 @@ from cuelab.toolsets.files import existing_path
 from cuelab.toolsets.hashing import hash_json
 
 _CACHE_FORMAT = 1
+_CACHED_FROM_SIZE = 10_000
+_GENERATOR_FILES = ("generator.py", "roles.yaml", "scryfall.py")
 
 
 def generated(size: int, seed: int) -> Corpus:
-    cards, tags = [], dict[str, list[str]]()
-    for record, roles in generator.generate(size, seed):
-        cards.append(scryfall.parse_card(record))
-        for role in roles:
-            tags.setdefault(role, []).append(record["oracle_id"])
-    return Corpus([*cards, *map(scryfall.parse_card, generator.basic_lands())], tags)
+    if size < _CACHED_FROM_SIZE:
+        return _generate(size, seed)
+    recipe = [resources.files(__package__).joinpath(name).read_text("utf-8") for name in _GENERATOR_FILES]
+    return _cached([size, seed, recipe], lambda: _generate(size, seed))
 
 
 def from_files(path: str | None, tags: str | None, rulings: str | None) -> Corpus:
-    return _cached(
+    return _parsed(
         existing_path("corpus.path", path),
         existing_path("corpus.tags", tags) if tags else None,
         existing_path("corpus.rulings", rulings) if rulings else None,
@@ -38,23 +40,39 @@ def fetched() -> Corpus:
     files = fetch.current_files()
     if files is None:
         raise InputError("corpus: Scryfall's cards are not downloaded yet. Run cuelab corpus fetch.")
-    return _cached(*files)
+    return _parsed(*files)
 
 
-def _cached(cards: Path, tags: Path | None, rulings: Path | None) -> Corpus:
-    """The parsed files, cached by their content."""
-    key = hash_json([_CACHE_FORMAT, *(path and _hash_file(path) for path in (cards, tags, rulings))])
-    cached = cache_dir("corpora") / f"{key}.json"
-    # Loading makes a million objects and no garbage, so collecting would only treble its time.
-    gc.disable()
-    try:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            return _load(cached)
+def _generate(size: int, seed: int) -> Corpus:
+    cards, tags = [], dict[str, list[str]]()
+    for record, roles in generator.generate(size, seed):
+        cards.append(scryfall.parse_card(record))
+        for role in roles:
+            tags.setdefault(role, []).append(record["oracle_id"])
+    return Corpus([*cards, *map(scryfall.parse_card, generator.basic_lands())], tags)
+
+
+def _parsed(cards: Path, tags: Path | None, rulings: Path | None) -> Corpus:
+    def parse() -> Corpus:
         corpus = Corpus(scryfall.read_cards(cards))
         if tags:
             corpus.tags, corpus.subtags = scryfall.read_tags(tags)
         if rulings:
             corpus.rulings = scryfall.read_rulings(rulings)
+        return corpus
+
+    return _cached([path and _hash_file(path) for path in (cards, tags, rulings)], parse)
+
+
+def _cached(source: Sequence[object], build: Callable[[], Corpus]) -> Corpus:
+    """The corpus that `build` makes, cached by the content of its source."""
+    cached = cache_dir("corpora") / f"{hash_json([_CACHE_FORMAT, *source])}.json"
+    # Loading makes a million objects and no garbage, so collecting would only treble its time.
+    gc.disable()
+    try:
+        with suppress(OSError, ValueError, KeyError, TypeError, IndexError):
+            return _load(cached)
+        corpus = build()
         with suppress(OSError):  # A cache that cannot be written only costs time.
             _save(corpus, cached)
         return corpus

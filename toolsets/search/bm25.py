@@ -3,19 +3,25 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import Stemmer
 
+from cuelab.toolsets.cache import cache_dir
 from cuelab.toolsets.corpus.card import indexed_text
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.hashing import hash_json
 from cuelab.toolsets.search.engine import top
 from cuelab.toolsets.search.filters import Mask
+from cuelab.toolsets.search.index_files import cached_index
 
 # Words, and the notations that carry meaning in rules text: {T}, +1/+1, 2/2.
 _TOKEN = re.compile(r"\{[^{}\s]{1,5}\}|[+-]?[\dx*]+/[+-]?[\dx*]+|\w+")
-_stem = lru_cache(maxsize=2**16)(Stemmer.Stemmer("english").stemWord)
+# The stemmer's own cache is turned off: this one is faster, and shares each stem's string among the cards.
+_stem = lru_cache(maxsize=2**16)(Stemmer.Stemmer("english", 0).stemWord)
+_CACHED_FROM_CARDS = 10_000
 
 
 class BM25Engine:
@@ -39,7 +45,19 @@ class BM25Engine:
     def _index(self) -> Any:
         import bm25s
 
-        index = bm25s.BM25()
+        if len(self._corpus.cards) < _CACHED_FROM_CARDS:
+            return self._build()
+        key = hash_json([self.fingerprint, Stemmer.version(), version("bm25s"), self._corpus.fingerprint])
+        return cached_index(
+            cache_dir("bm25") / key,
+            lambda folder: self._build().save(folder, show_progress=False),
+            lambda folder: bm25s.BM25.load(folder, mmap=True, show_progress=False),
+        )
+
+    def _build(self) -> Any:
+        import bm25s
+
+        index = bm25s.BM25(csc_backend="scipy")
         index.index([_tokens(indexed_text(card)) for card in self._corpus.cards], show_progress=False)
         return index
 
