@@ -67,7 +67,9 @@ def _address(listing: Any, kind: str) -> str:
     entries = listing.get("data") if isinstance(listing, dict) else None
     for entry in entries if isinstance(entries, list) else ():
         if isinstance(entry, dict) and entry.get("type") == kind:
-            return str(entry.get("jsonl_download_uri") or entry.get("download_uri"))
+            address = entry.get("jsonl_download_uri") or entry.get("download_uri")
+            if isinstance(address, str):
+                return address
     raise ValueError(f"the list of bulk files has no {kind}")
 
 

@@ -53,17 +53,21 @@ def parse_card(record: Json) -> Card:
         raise ValueError('a card needs a "name"')
     parts = _items(record, "card_faces", dict) or [record]
     faces = tuple({face.name: face for face in map(_face, parts)}.values())
+    if not all(face.name for face in faces):
+        raise ValueError('a face needs a "name"')
     if record.get("layout") == "reversible_card":
         # One card printed on both sides. Its own fields stand on the faces.
         record, name = {**parts[0], **record}, " // ".join(face.name for face in faces)
-    colors = _items(record, "colors", str) or [c for part in parts for c in _items(part, "colors", str)]
+    mana_value = _field(record, "cmc", (int, float), 0)
+    if not 0 <= mana_value < 1e300:
+        raise ValueError(f'"cmc" cannot be {str(mana_value)[:40]}')
     return Card(
         id=_field(record, "oracle_id", str, "") or _field(record, "id", str, "") or hash_text(name),
         name=name,
         faces=faces,
-        mana_value=float(_field(record, "cmc", (int, float), 0)),
-        colors=_wubrg(colors),
-        color_identity=_wubrg(_items(record, "color_identity", str)),
+        mana_value=float(mana_value),
+        colors=_colors([record], "colors") or _colors(parts, "colors"),
+        color_identity=_colors([record], "color_identity"),
         rarity=_field(record, "rarity", str, ""),
         keywords=tuple(_items(record, "keywords", str)),
         legalities=shared(tuple((k, str(v)) for k, v in _field(record, "legalities", dict, {}).items())),
@@ -96,15 +100,18 @@ def read_tags(path: Path) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
                 children[parent].add(key)
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {error}.") from None
-    tags, descendants = {}, {}
+    tags: dict[str, list[str]] = {}
+    descendants: dict[str, list[str]] = {}
     for key, label in labels.items():
         family, unvisited = {key}, [key]
         while unvisited:
             new = (children[unvisited.pop()] & labels.keys()) - family
             family |= new
             unvisited += new
-        tags[label] = sorted({card for relative in family for card in members[relative]})
-        descendants[label] = sorted(labels[relative] for relative in family - {key})
+        tags[label] = sorted(set(tags.get(label, ())).union(*(members[relative] for relative in family)))
+        descendants[label] = sorted(
+            {*descendants.get(label, ()), *(labels[each] for each in family)} - {label}
+        )
     return tags, descendants
 
 
@@ -162,8 +169,11 @@ def _items(record: Json, key: str, kind: type) -> list[Any]:
     return items
 
 
-def _wubrg(colors: Iterable[str]) -> str:
-    return "".join(color for color in COLOR_NAMES if color in colors)
+def _colors(records: Iterable[Json], key: str) -> str:
+    letters = {letter.upper() for record in records for letter in _items(record, key, str)}
+    if unknown := letters - {*COLOR_NAMES, "C"}:
+        raise ValueError(f'"{key}" cannot be {min(unknown)[:40]!r}. Use letters from WUBRG')
+    return "".join(color for color in COLOR_NAMES if color in letters)
 
 
 def _price(record: Json) -> float | None:

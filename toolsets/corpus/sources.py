@@ -16,7 +16,7 @@ from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import existing_path
 from cuelab.toolsets.hashing import hash_json
 
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _CACHED_FROM_SIZE = 10_000
 _GENERATOR_FILES = ("generator.py", "roles.yaml", "scryfall.py")
 
