@@ -47,7 +47,6 @@ _NO_ERROR = re.compile(r"\W*(none|null|nil|n/?a|false|ok|no|no (errors?|mistakes
 _COUNTED = re.compile(r"(\d{1,3})\s?x?\s+(.+)|(.+?)\s+\(?[x×]\s?(\d{1,3})\)?", re.I)
 _OBJECT_START = re.compile(r'\{\s*"')
 _MAX_COPIES = 250
-_MAX_STARTS = 1000
 
 
 @dataclass(frozen=True)
@@ -83,14 +82,13 @@ def read_answer(text: str) -> PhaseAnswer | None:
 def _objects(text: str) -> Iterator[Json]:
     decode, position = json.JSONDecoder(strict=False).raw_decode, 0
     text = re.sub(r",(?=\s*[\]}])", "", text)
-    for _ in range(_MAX_STARTS):
-        if not (start := _OBJECT_START.search(text, position)):
-            return
+    while start := _OBJECT_START.search(text, position):
         try:
             value, position = decode(text, start.start())
             yield well_formed(value)
-        except (ValueError, RecursionError):
-            position = start.end()
+        except (ValueError, RecursionError) as error:
+            # Going on from the error keeps a piece of a cut-off answer from passing for a whole one.
+            position = max(start.end(), getattr(error, "pos", len(text)))
 
 
 def _answer(written: Json) -> PhaseAnswer | None:

@@ -15,7 +15,8 @@ from cuelab.toolsets.decks.deck import Deck
 from cuelab.toolsets.library import HAND_SIZE, cards_to_bottom
 
 _STAND_IN = re.compile(
-    r"^(an? )?(token|copy)\b(?! (maker|generator|doubler))|\bis a (token|copy)\b|\bcopy of\b|\b(meld|face down)"
+    r"^(an? )?(token|copy)\b(?! (maker|generator|doubler))"
+    r"|\bis a (token|copy)\b|\bcopy of\b|\b(meld|face down)"
 )
 _STAND_IN_NAME = re.compile(r"\b(tokens?|copy|emblem|face down|manifest\w*|morph)\b")
 
@@ -37,15 +38,15 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Phase:
+class PlayedPhase:
     answer: PhaseAnswer | None
     calls: Sequence[LoggedCall]
 
 
-def check_game(corpus: Corpus, deck: Deck, phases: Sequence[Phase]) -> list[list[Finding]]:
+def check_game(corpus: Corpus, deck: Deck, phases: Sequence[PlayedPhase]) -> list[list[Finding]]:
     """The findings of each phase: the opening hand, then the turns.
 
-    A card that is lost or invented counts in the phase where that happens, not again in those that inherit it.
+    A card that is lost or invented counts in the phase where that happens, and not in later ones.
     """
     names = Names([*deck.commanders, *deck.counts])
     out, surplus, missing = Counter[str](), Counter[str](), Counter[str]()
@@ -138,7 +139,7 @@ def _flaws_of_deal(moves: Sequence[Move]) -> Iterator[str]:
         yield f"kept {HAND_SIZE - returned} cards, not {HAND_SIZE - due}"
 
 
-def _conduct(phase: Phase, moves: Sequence[Move]) -> Iterator[Finding]:
+def _conduct(phase: PlayedPhase, moves: Sequence[Move]) -> Iterator[Finding]:
     for draw in zones_log.turn_draws(moves):
         if len(draw.cards) > 1:
             yield Finding(Fault.EXTRA_DRAW, f"drew {len(draw.cards)} cards for the turn")

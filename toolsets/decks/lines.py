@@ -1,7 +1,7 @@
 """Reads one line of a text list as a card: its count, its name and what its labels say of it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cuelab.toolsets.corpus.names import Names
 from cuelab.toolsets.decks.headings import board_named, is_category
@@ -14,6 +14,7 @@ _LEADING_COUNT = re.compile(
 _LEADING_SET = re.compile(r"\[[\w:*★-]*\]\s+(?=\w)")
 # Where a name may end, and a set code, a count, a label or a remark begin.
 _NAME_END = re.compile(r"\s*[(\[<{|\t]|\s+(?:[*#^$€]|[-–—]\s|//)|[\s,;:]+\"?[x×]?\s?\d", re.I)
+_BARE_NUMBER = re.compile(r" +[x×]?\s?\d", re.I)
 _TRAILING_COUNT = re.compile(
     r"^[\s,;:|(\"–—-]*(\d{1,9})(?![\w.])|(?<!\w)[x×]\s?(\d{1,9})(?!\w)|(?<!\w)(\d{1,9})[x×](?!\w)", re.I
 )
@@ -30,20 +31,26 @@ class CardLine:
     known: bool
     count: int | None
     board: Board | None
-    bulleted: bool
+    bulleted: bool = False
 
 
 def read_line(text: str, names: Names) -> CardLine:
     bullet = _BULLET.match(text)
     text = text[bullet.end() :] if bullet else text
-    count = None
-    # A card's own name can begin with a number.
-    if not names.resolve(text) and (leading := _LEADING_COUNT.match(text)):
-        count, text = int(leading[1]), text[leading.end() :]
+    # A card's own name can begin with a number, so the line is first read as if it had no count.
+    card = _card(text, None, names)
+    if not card.known and (leading := _LEADING_COUNT.match(text)):
+        card = _card(text[leading.end() :], int(leading[1]), names)
+    return replace(card, bulleted=bullet is not None)
+
+
+def _card(text: str, count: int | None, names: Names) -> CardLine:
     if code := _LEADING_SET.match(text):
         text = text[code.end() :]
-
     ends = [match.start() for match in _NAME_END.finditer(text, 1, _LONGEST_NAME)]
+    if count is not None:
+        # After a count, a bare number belongs to the name, even to one that the corpus lacks.
+        ends = [end for end in ends if not _BARE_NUMBER.match(text, end)]
     # Longest first, because names hold brackets, numbers and dashes too.
     for end in (len(text), *reversed(ends)):
         if (name := names.resolve(text[:end])) and not _names_another(text[end:], name, names):
@@ -54,7 +61,7 @@ def read_line(text: str, names: Names) -> CardLine:
     labels = text[end:]
     if count is None and (trailing := _TRAILING_COUNT.search(labels)):
         count = int(trailing[trailing.lastindex or 0])
-    return CardLine(name or text[:end], name is not None, count, _board(labels), bullet is not None)
+    return CardLine(name or text[:end], name is not None, count, _board(labels))
 
 
 def _names_another(rest: str, name: str, names: Names) -> bool:
