@@ -91,9 +91,9 @@ class _Reader:
             self._skip(title, "a total")
         elif _known(line) and not card.bulleted:
             self._heading(line, 0)
-        elif self.in_prose:
+        elif self.in_prose and card.count is None:
             return
-        elif self.title in ("token", "tokens"):
+        elif self.in_prose or self.title in ("token", "tokens"):
             self._add(replace(card, board=Board.ASIDE))
         elif role := self._other_role(line, card):
             self._skip(line, role)

@@ -120,6 +120,9 @@ def test_partners(read, head):
 
 def test_notices_say_what_was_skipped_guessed_and_broken(read):
     assert read(PLAIN)[1] == []
+    assert read(f"{PLAIN}\nNotes\nPlay lands.\n1 Too New\n")[1] == [
+        ", line 12: left out what is not in the main deck: Too New."
+    ]
     assert read(f"My fen deck\n2 Outlawed Ember\n{BODY.replace('96', '90')}\n1 {ORLA}\n")[1] == [
         ', line 1: skipped "My fen deck" as a title.',
         f", line 8: took {ORLA} as the commander: it stands apart from the list. "
