@@ -9,7 +9,7 @@ from cuelab.sim.analysis.grid import Cells
 from cuelab.sim.analysis.metrics import Floats, Ints, Mask
 
 # The arms of a pair are the baseline and the level. Those of a square are two pairs.
-_SIGNS = {2: np.array([-1.0, 1.0]), 4: np.array([1.0, -1.0, -1.0, 1.0])}
+_SIGNS = {2: (-1, 1), 4: (1, -1, -1, 1)}
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,11 @@ class Contrast:
         shares = complete / complete.sum(axis=0)
 
         width = places.shape[1]
-        sides = np.zeros((2, len(arms), len(groups)))
-        for position, sign in enumerate(_SIGNS[width]):
-            sides[2 * position // width, places[:, position], np.arange(len(groups))] = sign
-        first, second = sides @ shares
+        sides = np.zeros((2, len(arms), len(kept)))
+        for group, share in zip(places, shares, strict=True):
+            for position, sign in enumerate(_SIGNS[width]):
+                sides[2 * position // width, group[position]] += sign * share
+        first, second = sides
         weights = first + second
         means = np.where(weights != 0, cells.mean[arms].take(kept, axis=1), 0)
         before, after = -np.einsum("at,at->t", first, means), np.einsum("at,at->t", second, means)

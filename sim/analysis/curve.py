@@ -44,7 +44,7 @@ def numeric_factors(results: Results) -> list[str]:
 def curves(
     results: Results, factor: str, metric: str, where: Where | None = None, by: str | None = None
 ) -> list[Curve]:
-    """One curve, or one for each kind or level of `by`. A level that is no number, like null, has no point."""
+    """One curve, or one for each kind or level of `by`. Levels that are no number have no point."""
     grid = Grid(results)
     grid.design.levels(factor)
     if factor not in (numeric := _numeric(grid.design)):
@@ -62,7 +62,7 @@ def _curve(grid: Grid, cells: Cells, factor: str, selection: Selection) -> Curve
     for arm, row in enumerate(design.rows):
         if _is_number(row.get(factor, "")) and design.within([arm], selection.subset):
             arms.setdefault(row[factor], []).append(arm)
-    # A task counts at a level if every arm that was given it finished, or failures would shift the mix of arms.
+    # A task counts only if all arms that were given it finished, or failures would shift the mix of arms.
     finished = {}
     for level, some in arms.items():
         scored = cells.count[some] > 0

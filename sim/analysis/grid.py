@@ -116,9 +116,10 @@ class Grid:
 
     def applies(self, cells: Cells) -> Mask:
         """The tasks that have this metric. One that no arm finished is judged by the others of its kind."""
-        scored = cells.count.any(axis=0)
-        alike = np.isin(self._kind, self._kind[scored]) if scored.any() else True
-        return np.asarray(scored | (~self.done.any(axis=0) & alike))
+        scored, finished = cells.count.any(axis=0), self.done.any(axis=0)
+        # Of a kind that failed throughout nothing is known, and its failures must not go unseen.
+        likely = np.isin(self._kind, self._kind[scored]) | ~np.isin(self._kind, self._kind[finished])
+        return np.asarray(scored | (~finished & likely))
 
     def select(self, where: Where | None, by: str | None = None) -> list[Selection]:
         """The subset that `where` picks, split into one part for each value of `by`."""

@@ -54,7 +54,7 @@ def answer(grid: Grid, questions: Sequence[Question], metrics: Sequence[str]) ->
         sums
         for family in tested
         for draft in family
-        for sums in (draft.estimate and draft.estimate.sums, draft.ratio_sums)
+        for sums in (draft.estimate.sums if draft.estimate else None, draft.ratio_sums)
         if sums is not None
     ]
     p_values = iter(sign_flip_tests(samples))
@@ -167,18 +167,30 @@ def _ratio(
 ) -> tuple[Ratio | None, Floats | None]:
     """The ratio, and the clusters' totals to test if it needs a test of its own."""
     logs = Contrast.of(cells.logs, question.groups, question.selection.tasks).differences
-    geometric = bool(np.isfinite(logs).all())
-    if not geometric:
-        before, after = contrast.before.mean(), contrast.after.mean()
-        if question.other or before <= 0 or after <= 0:
-            return None, None
-        # Dropping the zeros would bias the ratio, and adding a constant would tie it to the unit. So this is
-        # each task's first-order part in the log of the ratio of the means.
-        logs = np.log(after / before) + (contrast.after / after - contrast.before / before)
-    found = estimate(logs, cluster)
+    if np.isfinite(logs).all():
+        found = estimate(logs, cluster)
+        return Ratio(math.exp(found.mean), *_unlogged(found), 1.0, 1.0, geometric=True), found.sums
+
+    # Dropping the zeros would bias the ratio, and adding a constant would tie it to the unit.
+    before, after = contrast.before, contrast.after
+    if question.other or min(before.min(), after.min()) < 0 or not (before.any() and after.any()):
+        return None, None
+    value = float(after.sum() / before.sum())
+    low = high = None
+    if min(np.count_nonzero(before), np.count_nonzero(after)) > 1:
+        # The jackknife: what each task adds to the log of the ratio of the means.
+        without = np.log((after.sum() - after) / (before.sum() - before))
+        low, high = _unlogged(
+            estimate(math.log(value) + (len(after) - 1) * (without.mean() - without), cluster)
+        )
+    return Ratio(value, low, high, 1.0, 1.0, geometric=False), None
+
+
+def _unlogged(found: Estimate) -> tuple[float | None, float | None]:
+    if found.low is None or found.high is None or found.error < 1e-9:
+        return None, None
     # With two tasks, the upper end can be past what a float holds.
-    low, high = (None if end is None else math.exp(min(end, 700)) for end in (found.low, found.high))
-    return Ratio(math.exp(found.mean), low, high, 1.0, 1.0, geometric), found.sums if geometric else None
+    return math.exp(found.low), math.exp(min(found.high, 700))
 
 
 def _moves(grid: Grid, contrast: Contrast) -> tuple[Move, ...]:

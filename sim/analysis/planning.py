@@ -104,8 +104,8 @@ def plan_power(
 ) -> list[PowerPlan]:
     """A plan for each level against the baseline.
 
-    `effect` is a difference in the metric's own unit, or with `ratio` a ratio such as 1.2. `task_cost` is what
-    writing one more task is worth, in episodes. While it is zero, new tasks are nearly always the cheaper way.
+    `effect` is a difference in the metric's own unit, or with `ratio` a ratio such as 1.2. `task_cost` is
+    what writing one more task is worth, in episodes. At zero, new tasks are nearly always the cheaper way.
     """
     grid = Grid(results)
     questions = ask(grid, factor, baseline, where, None)

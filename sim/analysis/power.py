@@ -7,6 +7,8 @@ import numpy as np
 from cuelab.sim.analysis.interval import Estimate, distinct
 
 POWER = 0.8
+_FEW = 10
+_STUDIES = 4_000
 
 
 def fewest_clusters(alpha: float) -> int:
@@ -24,6 +26,8 @@ def chance(effect: float, variance: float, step: float, clusters: int, alpha: fl
     variance = max(variance, effect * (step - effect), (effect * 1e-3) ** 2)
     if step == 1 and effect**2 + variance <= 1:
         return _sign_test_chance(effect, effect**2 + variance, clusters, alpha)
+    if clusters <= _FEW:
+        return _simulated_chance(effect, variance, step, clusters, alpha)
     # An exact test on stepped data needs one step more than a t test does.
     shift = max(effect - step / clusters, 0) / math.sqrt(variance / clusters)
     miss = float(nctdtr(clusters - 1, shift, stdtrit(clusters - 1, 1 - alpha / 2)))
@@ -39,6 +43,20 @@ def _sign_test_chance(effect: float, untied: float, clusters: int, alpha: float)
     most_losses = binom.ppf(alpha / 2, counts, 0.5) - 1
     losing = max(untied - effect, 0) / (2 * untied)
     return float(binom.pmf(counts, clusters, untied) @ binom.cdf(most_losses, counts, losing))
+
+
+def _simulated_chance(effect: float, variance: float, step: float, clusters: int, alpha: float) -> float:
+    """On a few clusters one tie can decide the test, which no formula for a t test knows."""
+    # Rounding to steps adds a twelfth of a step squared to the variance.
+    spread = math.sqrt(max(variance - step**2 / 12, 0))
+    studies = np.random.default_rng(0).normal(effect, spread, (_STUDIES, clusters))
+    if step:
+        studies = step * np.rint(studies / step)
+    # Each pattern of signs stands for its mirror image too.
+    signs = 1 - 2 * (np.arange(2 ** (clusters - 1)) >> np.arange(clusters)[:, None] & 1)
+    totals = studies @ signs.astype(np.float64)
+    p_values = (np.abs(totals) >= np.abs(totals[:, :1]) * (1 - 1e-9)).mean(axis=1)
+    return float(np.mean((p_values <= alpha) & (totals[:, 0] > 0)))
 
 
 def detectable(estimate: Estimate, share: bool, alpha: float) -> float | None:

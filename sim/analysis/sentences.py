@@ -54,6 +54,8 @@ def _not_found(effect: Effect, difference: float, alpha: float) -> list[str]:
     clauses = [f"No difference found in {_subject(effect)} ({size}, {_evidence(effect)})"]
     if effect.all_alike:
         clauses.append("every task moved alike" if difference else "every task tied")
+    if effect.ci_low is not None and effect.ci_high is not None and effect.ci_low * effect.ci_high > 0:
+        clauses.append("the interval hints at one, but the test is stricter")
     if effect.detectable is None:
         missed = f"a change on up to {must_move(effect.clusters, alpha):.0%} of tasks"
     elif effect.share and effect.detectable >= 1:
