@@ -4,6 +4,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,20 +59,18 @@ def parse_card(record: Json) -> Card:
     if record.get("layout") == "reversible_card":
         # One card printed on both sides. Its own fields stand on the faces.
         record, name = {**parts[0], **record}, " // ".join(face.name for face in faces)
-    mana_value = _field(record, "cmc", (int, float), 0)
-    if not 0 <= mana_value < 1e300:
-        raise ValueError(f'"cmc" cannot be {str(mana_value)[:40]}')
+    rank = _number(record, "edhrec_rank")
     return Card(
         id=_field(record, "oracle_id", str, "") or _field(record, "id", str, "") or hash_text(name),
         name=name,
         faces=faces,
-        mana_value=float(mana_value),
+        mana_value=_number(record, "cmc") or 0.0,
         colors=_colors([record], "colors") or _colors(parts, "colors"),
         color_identity=_colors([record], "color_identity"),
         rarity=_field(record, "rarity", str, ""),
         keywords=tuple(_items(record, "keywords", str)),
         legalities=shared(tuple((k, str(v)) for k, v in _field(record, "legalities", dict, {}).items())),
-        edhrec_rank=_field(record, "edhrec_rank", int, None),
+        edhrec_rank=None if rank is None else int(rank),
     )
 
 
@@ -160,6 +159,17 @@ def _field(record: Json, key: str, kind: type | tuple[type, ...], default: Any) 
     if not isinstance(value, kind):
         raise ValueError(f'"{key}" cannot be {str(value)[:40]!r}')
     return value
+
+
+def _number(record: Json, key: str) -> float | None:
+    """Also takes "3" and 3.0, which is how a file comes back from a spreadsheet or from pandas."""
+    value = _field(record, key, (int, float, str), None)
+    if value is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        if 0 <= (number := float(value)) < math.inf:
+            return number
+    raise ValueError(f'"{key}" cannot be {str(value)[:40]!r}')
 
 
 def _items(record: Json, key: str, kind: type) -> list[Any]:

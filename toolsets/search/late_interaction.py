@@ -43,6 +43,10 @@ class MaxSimIndex:
     def build(folder: Path, matrices: Sequence[Vectors]) -> None:
         vectors = np.concatenate(matrices)
         offsets = np.cumsum([0, *map(len, matrices)])
+        # One factor for all vectors changes no ranking. It is 1 where they have unit length, as is usual.
+        longest = max(float(np.linalg.norm(matrix.astype(np.float32), axis=1).max()) for matrix in matrices)
+        if longest and abs(longest - 1) > 0.01:
+            vectors = vectors.astype(np.float32) / longest
         _write_fixed_point(folder / "vectors", vectors)
         centroids, codes = cluster(vectors)
         cards = [np.unique(card) for card in np.split(codes, offsets[1:-1])]

@@ -96,6 +96,7 @@ FORMS = {
     "page of the API": json.dumps({"object": "list", "data": [OWL, KEY]}),
     "gzipped lines": gzip.compress(lines(OWL, KEY).encode()),
     "gzipped array": gzip.compress(json.dumps([OWL, KEY]).encode()),
+    "numbers spelt otherwise": lines({**OWL, "edhrec_rank": 7531.0}, {**KEY, "cmc": "2"}),
     "blank lines and CRLF": "\r\n" + lines(OWL, KEY).replace("\n", "\r\n\r\n"),
     **{name: lines(OWL, KEY).encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
 }
