@@ -49,6 +49,9 @@ class AnthropicModel(WireModel):
         body: Json = {"model": self.name, "max_tokens": self.max_tokens, **self._breakpoint}
         if self.effort:
             body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": self.effort}}
+        if conversation.schema:
+            shape = {"type": "json_schema", "schema": conversation.schema}
+            body["output_config"] = {**body.get("output_config", {}), "format": shape}
         if conversation.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}

@@ -32,9 +32,14 @@ class ChatModel(OpenAIWireModel):
         body: Json = {"model": self.name, "max_tokens": self.max_tokens, **self.sampling}
         if self.effort:
             body["reasoning_effort"] = self.effort
+        # Local servers enforce a schema by grammar, which would leave the model no way to call a tool.
+        if conversation.schema and not (conversation.tools and conversation.tools_allowed):
+            shape = {"name": "answer", "schema": conversation.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": shape}
         if conversation.tools:
             functions = (
-                dict(name=t.name, description=t.description, parameters=t.schema) for t in conversation.tools
+                {"name": t.name, "description": t.description, "parameters": t.schema}
+                for t in conversation.tools
             )
             body["tools"] = [{"type": "function", "function": function} for function in functions]
             if not conversation.tools_allowed:
@@ -71,15 +76,16 @@ def _assistant(reply: Reply) -> Json:
     original = reply.raw["choices"][0]["message"]
     message = {"role": "assistant", "content": original.get("content") or ""}
     message |= {key: original[key] for key in _REASONING_FIELDS if original.get(key) is not None}
-    message["tool_calls"] = [
-        {
-            **{key: raw[key] for key in _REASONING_FIELDS if key in raw},
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.replayed()},
-        }
-        for raw, call in zip(original["tool_calls"], reply.tool_calls, strict=True)
-    ]
+    if reply.tool_calls:
+        message["tool_calls"] = [
+            {
+                **{key: raw[key] for key in _REASONING_FIELDS if key in raw},
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.replayed()},
+            }
+            for raw, call in zip(original["tool_calls"], reply.tool_calls, strict=True)
+        ]
     return message
 
 

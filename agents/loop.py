@@ -5,7 +5,7 @@ over its records.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -48,6 +48,7 @@ class Agent:
     tools: Sequence[ToolDefinition]
     prompt: Prompt
     budget: Budget
+    schema: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
     closing: StopReason | None = None
     answer = ""
     while not (limit := meter.exhausted()):
-        request = agent.model.request(Conversation(agent.system, agent.tools, turns, closing is None))
+        conversation = Conversation(agent.system, agent.tools, turns, closing is None, agent.schema)
+        request = agent.model.request(conversation)
         try:
             reply, seconds = await calls.model(request, meter.seconds_left)
         except ContextOverflowError:

@@ -1,7 +1,7 @@
 """A conversation, apart from any wire protocol."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -108,6 +108,8 @@ class Conversation:
     turns: Sequence[UserTurn | Reply]
     tools_allowed: bool = True
     """False asks for an answer. The tools stay listed, since some providers reject an edited history."""
+    schema: Mapping[str, Any] | None = None
+    """The JSON schema of the answer, for structured output."""
 
 
 def _no_constant(name: str) -> None:

@@ -43,6 +43,8 @@ class Model(ABC):
     cache_write_markup = 1.0
     """The price of a cache write, as a multiple of the input price."""
     context_tokens: int | None = None
+    max_tokens = 4096
+    """The most that a reply can hold, which a cost cap reserves."""
     provider = ""
     """Models with the same provider share its limits on concurrency and rate."""
     language_model = True
@@ -54,8 +56,12 @@ class Model(ABC):
             "system": conversation.system,
             "tools": [vars(tool) for tool in conversation.tools],
             "tools_allowed": conversation.tools_allowed,
+            "schema": conversation.schema,
             "messages": [_message(turn) for turn in conversation.turns],
         }
+
+    def prepare(self) -> None:  # noqa: B027
+        """Slow work that should not count towards the first call's latency."""
 
     @abstractmethod
     async def send(self, request: Json) -> Reply:

@@ -64,12 +64,19 @@ class ResponsesModel(OpenAIWireModel):
         }
         if self.effort:
             body["reasoning"] = {"effort": self.effort}
+        if conversation.schema:
+            shape = {"type": "json_schema", "name": "answer", "schema": conversation.schema, "strict": True}
+            body["text"] = {"format": shape}
         if conversation.tools:
             # Strict mode would make every optional parameter required.
             body["tools"] = [
-                dict(
-                    type="function", name=t.name, description=t.description, parameters=t.schema, strict=False
-                )
+                {
+                    "type": "function",
+                    "name": t.name,
+                    "description": t.description,
+                    "parameters": t.schema,
+                    "strict": False,
+                }
                 for t in conversation.tools
             ]
             if not conversation.tools_allowed:

@@ -76,6 +76,9 @@ class WireModel(Model):
             api_key=key, base_url=self.base_url, timeout=self.timeout, max_retries=0, http_client=pool
         )
 
+    def prepare(self) -> None:
+        _ = self.client
+
     async def send(self, request: Json) -> Reply:
         try:
             response = await self.client.post(

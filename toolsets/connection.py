@@ -45,6 +45,7 @@ class ToolResult:
     wait_ms: float = 0.0
     cached: bool = False
     """A cache shortened the call, so its latency is no fair measure of the tool."""
+    truncated: bool = False
 
 
 class Connection:

@@ -8,7 +8,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 MATCHES = ("exact", "contains", "regex", "numeric", "tools", "rubric")
-_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?", re.I)
+_NUMBER = re.compile(
+    r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?", re.I
+)
 _LABEL = re.compile(r"^(the )?(final )?answer( is)?:?\s+")
 
 

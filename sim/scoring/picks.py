@@ -15,7 +15,9 @@ from cuelab.toolsets.corpus.names import Names, fold
 MAX_ANSWER_CHARACTERS = 100_000
 _MAX_LINE = 2000
 _THINKING = re.compile(r"<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think>).*</think>", re.DOTALL)
-_ITEM = re.compile(r"([ \t]*)(?:#{1,6} )?\*{0,2}(?:\(?#?\d{1,3}[.):](?!\d)\*{0,2}\s*|[-*+•–]\s+|\d{1,2}x\s+)(\S.*)")
+_ITEM = re.compile(
+    r"([ \t]*)(?:#{1,6} )?\*{0,2}(?:\(?#?\d{1,3}[.):](?!\d)\*{0,2}\s*|[-*+•–]\s+|\d{1,2}x\s+)(\S.*)"
+)
 _INLINE_NUMBER = re.compile(r"(?:^|(?<=[\s:,;]))\(?(\d{1,2})[.)]\s+")
 _COMMENT = re.compile(r"\s+[-–—=|]+>?\s|\s*[–—]|:\s|:$|\s*[(\[{]|\.\s")
 _COUNT = re.compile(r"^\d{1,2}x?\s+")
@@ -75,7 +77,9 @@ def _json_names(value: Any, depth: int) -> list[str]:
     if not isinstance(value, dict) or depth >= 5 or "arguments" in value:
         return []
     value = {key.lower().replace(" ", "_"): item for key, item in value.items()}
-    if key := next((key for key in (*_LIST_KEYS, *_NAME_KEYS) if isinstance(value.get(key), str | list)), None):
+    if key := next(
+        (key for key in (*_LIST_KEYS, *_NAME_KEYS) if isinstance(value.get(key), str | list)), None
+    ):
         return _json_names(value[key], depth + 1)
     return _json_names([item for item in value.values() if isinstance(item, list | dict)], depth + 1)
 
@@ -145,7 +149,7 @@ def item_names(text: str, names: Names) -> list[str]:
         return several
     if not marked and (inside := mentioned(head, names, opening_counts=True)):
         return inside[:1]
-    return [head.strip(" *_`\"“”.,;:[]")[:200]]
+    return [head.strip(' *_`"“”.,;:[]')[:200]]
 
 
 def _labels(rest: str, names: Names) -> list[str]:
@@ -158,7 +162,9 @@ def _from_lines(lines: list[str], names: Names) -> list[str]:
     lines = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("```")]
     heads = [item_names(line[:_MAX_LINE], names) for line in lines]
     led = [
-        len(head) == 1 and bool(names.resolve(head[0])) and fold(_COUNT.sub("", line)).startswith(fold(head[0]))
+        len(head) == 1
+        and bool(names.resolve(head[0]))
+        and fold(_COUNT.sub("", line)).startswith(fold(head[0]))
         for line, head in zip(lines, heads, strict=True)
     ]
     one_a_line = sum(led) >= 2 or any(map(names.resolve, lines))

@@ -23,7 +23,9 @@ def enumerated(text: str, names: Names) -> list[str]:
     # "Real Name, Invented Title" is one invented name, not two picks.
     titled = len(items) == 2 and not all(real) and not re.search(r" (and|or) |;", text)
     led_in = not real[0] and bool(names.resolve(items[0].partition(" ")[2])) if items else False
-    mostly = sum(real) > max(1, len(items) / 2) and not any(mentioned(i, names) for i in _unknown(items, names))
+    mostly = sum(real) > max(1, len(items) / 2) and not any(
+        mentioned(i, names) for i in _unknown(items, names)
+    )
     return items if len(items) > 1 and (plausible or mostly) and not titled and not led_in else []
 
 
@@ -70,7 +72,20 @@ def _in_run(run: str, names: Names, wary: bool, opens: bool, announced: bool) ->
 def _is_lead_in(piece: str) -> bool:
     return piece.partition(" ")[0] in (
         *("Try", "Use", "Play", "Run", "Add", "Consider", "Include", "Maybe", "Perhaps", "Probably", "Also"),
-        *("Both", "Either", "Then", "And", "Or", "But", "It's", "That's", "The", "Definitely", "Take", "Pick"),
+        *(
+            "Both",
+            "Either",
+            "Then",
+            "And",
+            "Or",
+            "But",
+            "It's",
+            "That's",
+            "The",
+            "Definitely",
+            "Take",
+            "Pick",
+        ),
     )
 
 
@@ -84,7 +99,7 @@ def _pieces(text: str, names: Names) -> list[str]:
     while start < len(parts):
         ends = range(min(len(parts), start + 2 * _LONGEST - 1), start + 1, -2)
         end = next((end for end in ends if names.resolve("".join(parts[start:end]))), start + 1)
-        piece = "".join(parts[start:end]).strip(" *_`\"“”[]")
+        piece = "".join(parts[start:end]).strip(' *_`"“”[]')
         if piece.startswith("the ") and pieces and not names.resolve(piece):
             pieces[-1] += parts[start - 1] + piece
         elif piece:

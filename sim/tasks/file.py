@@ -71,7 +71,9 @@ class FileTasks(TaskSet):
             return written
         if (index := self._find(written)) is None:
             near = self._corpus.names.near(written, 3)
-            hint = f"Near names: {'; '.join(near)}" if near else "Choose the corpus that has it, or corpus=none"
+            hint = (
+                f"Near names: {'; '.join(near)}" if near else "Choose the corpus that has it, or corpus=none"
+            )
             raise ValueError(f"{written.strip()!r} is not in the corpus. {hint}")
         return self._corpus.cards[index].name
 

@@ -118,7 +118,12 @@ class SearchTasks(TaskSet):
         for index in np.flatnonzero(cards):
             other = self._cards[index]
             cards[index] = other.rarity == card.rarity and other.faces[0].stats == stats
-        looks = [f"{card.mana_value:g}-mana", _color_words(card.colors), stats if "/" in stats else "", *words]
+        looks = [
+            f"{card.mana_value:g}-mana",
+            _color_words(card.colors),
+            stats if "/" in stats else "",
+            *words,
+        ]
         text = (
             f"I'm trying to remember a card: a {' '.join(filter(None, looks))}, printed at "
             f"{card.rarity or 'some rarity'}, that {self._rng(card.mana_value).choice(need.does)}. "

@@ -1,0 +1,68 @@
+"""Tool calls for a model that has none of its own: tools are described in the prompt and called in text."""
+
+import json
+import re
+from dataclasses import replace
+
+from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
+from cuelab.agents.model import Model
+from cuelab.agents.prompt import Prompt
+
+_TAGGED = re.compile(r"<tool_call>(.*?)(?=</tool_call>|<tool_call>|\Z)", re.DOTALL)
+_BARE = re.compile(r'\s*(?:```\w*\s*)?(\[?\s*\{\s*"name"\s*:.*"(?:arguments|parameters)"\s*:.*)', re.DOTALL)
+
+
+class TextTools(Model):
+    def __init__(self, model: Model, prompt: Prompt) -> None:
+        self._model, self._prompt = model, prompt
+
+    def request(self, conversation: Conversation) -> Json:
+        system = conversation.system
+        if conversation.tools:
+            tools = "\n".join(
+                json.dumps(
+                    {"name": t.name, "description": t.description, "parameters": t.schema}, ensure_ascii=False
+                )
+                for t in conversation.tools
+            )
+            system = f"{system}\n\n{self._prompt.render('text_tools', tools=tools)}".strip()
+        turns = [self._plain(turn) for turn in conversation.turns]
+        schema = None if conversation.tools and conversation.tools_allowed else conversation.schema
+        return self._model.request(Conversation(system, (), turns, schema=schema))
+
+    async def send(self, request: Json) -> Reply:
+        reply = await self._model.send(request)
+        bare = _BARE.match(reply.text)
+        bodies = _TAGGED.findall(reply.text) or ([bare[1]] if bare else [])
+        calls = [call for body in bodies for call in _calls(body.strip())]
+        if not calls:
+            return replace(reply, tool_calls=())
+        return replace(
+            reply, tool_calls=calls, finish=Finish.TOOL_CALLS if reply.finish is Finish.END else reply.finish
+        )
+
+    def _plain(self, turn: UserTurn | Reply) -> UserTurn | Reply:
+        if isinstance(turn, Reply):
+            return replace(turn, tool_calls=())
+        results = [self._prompt.render("text_result", name=c.name, result=r.text) for c, r in turn.results]
+        return UserTurn("\n\n".join(filter(None, [*results, turn.text])), turn.document)
+
+
+def _calls(body: str) -> list[ToolCall]:
+    """A call that cannot be read is still a call, so that the model is told what was wrong with it."""
+    try:
+        value, _ = json.JSONDecoder().raw_decode(body)
+    except (ValueError, RecursionError):
+        try:
+            value = json.loads(f"{body}]")  # Small models often leave the list open.
+        except (ValueError, RecursionError):
+            name = re.search(r'"name"\s*:\s*"([^"]{1,100})"', body)
+            return [ToolCall("", name[1] if name else "", body)]
+    calls = []
+    for item in value if isinstance(value, list) else [value]:
+        item = item if isinstance(item, dict) else {"arguments": item}
+        arguments = item.get("arguments", item.get("parameters", {}))
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        name, text = (part.encode("utf-8", "replace").decode() for part in (str(item.get("name", "")), text))
+        calls.append(ToolCall("", name, text))
+    return calls

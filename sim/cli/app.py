@@ -1,0 +1,29 @@
+"""The list of commands. Each imports what it needs when it is called, so that --help is instant."""
+
+import typer
+
+from cuelab.sim.cli import corpus, results
+
+app = typer.Typer(
+    help="Did that tool, prompt or sentence change what the agent did, and is the change real?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command()
+def run() -> None:
+    """Run agents on tasks, and record every call."""
+    raise typer.BadParameter("run must be the first argument")
+
+
+for command in (
+    results.report,
+    results.show,
+    corpus.index,
+):
+    app.command()(command)
+app.add_typer(corpus.app, name="corpus")

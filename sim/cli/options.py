@@ -1,0 +1,32 @@
+"""The arguments that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+StudyName = Annotated[
+    str | None, Argument(metavar="[STUDY]", help="By default, the latest.", show_default=False)
+]
+Db = Annotated[Path, Option("--db", metavar="FILE", help="The records.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Overrides = Annotated[
+    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As for run.", show_default=False)
+]
+Multirun = Annotated[bool, Option("--multirun", "-m", help="Sweep over values such as KEY=A,B.")]
+ConfigDir = Annotated[
+    str | None, Option("--config-dir", "-cd", metavar="DIR", help="A folder of your own options.")
+]
+Grader = Annotated[
+    str | None, Option(metavar="NAME", help="Whose grades to use. By default, the first grader's.")
+]
+Trust = Annotated[
+    bool,
+    Option("--trust", help="Run the code and commands that the records name, though they are not cuelab's."),
+]
+DEFAULT_DB = Path("results.db")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))

@@ -1,0 +1,120 @@
+"""Turns overrides into jobs, as Hydra's own command line would, and its errors into one line."""
+
+import difflib
+import re
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.plugins import Plugins
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from cuelab.sim.config import guards
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.schema import GROUPS, Config
+from cuelab.toolsets.errors import InputError, one_line
+from hydra_plugins.cuelab_launcher import OneProcessLauncher
+
+# Hydra's scan for plug-ins misses an editable install.
+Plugins.instance().register(OneProcessLauncher)
+
+
+class Composer:
+    def __init__(self, config_dir: str | None = None, config_name: str = "config") -> None:
+        setup_globals()
+        search_path = create_config_search_path("pkg://cuelab.conf")
+        if config_dir is not None:
+            guards.check_config_dir(config_dir)
+            search_path.append("command-line", f"file://{Path(config_dir).resolve()}")
+        self._loader, self._name = ConfigLoaderImpl(search_path), config_name
+
+    def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
+        """Every arm's config, checked. An experiment makes a sweep with or without `multirun`."""
+        with explained():
+            arguments = guards.checked_overrides(overrides)
+            master = self._loader.load_configuration(self._name, arguments, RunMode.MULTIRUN)
+            if not multirun and master.hydra.mode != RunMode.MULTIRUN:
+                return self.checked([self._job(arguments)])
+            params = [f"{key}={value}" for key, value in (master.hydra.sweeper.get("params") or {}).items()]
+            parsed = OverridesParser.create(self._loader).parse_overrides([*params, *arguments])
+            return self.checked([self._job(each) for each in BasicSweeper.split_arguments(parsed, None)[0]])
+
+    def checked(self, jobs: list[Job]) -> list[Job]:
+        for job in jobs:
+            job.check()
+        by_model = {job.choices.get("model"): job for job in jobs}
+        if len(by_model) > 1 and any(key in job.overridden for job in jobs for key in guards.REDIRECTS):
+            homes = (self._job([f"model={name}"]) for name in by_model)
+            guards.check_redirects(jobs, list(homes))
+        return jobs
+
+    def config(self, overrides: Sequence[str]) -> DictConfig:
+        return self._loader.load_configuration(self._name, list(overrides), RunMode.RUN)
+
+    def _job(self, overrides: Sequence[str]) -> Job:
+        config = self.config(overrides)
+        return Job.composed(config, config.hydra)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (
+        HydraException,
+        OmegaConfBaseException,
+        yaml.YAMLError,
+        ValueError,
+        OSError,
+        RecursionError,
+    ) as error:
+        # Hydra also raises plain errors for a bad file. Those raised by a run under it are not about config.
+        frames = [frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if any(name.startswith("cuelab.sim.runner") for name in frames):
+            raise
+        raise InputError(_explanation(error)) from None
+
+
+def _explanation(error: BaseException) -> str:
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
+        group, _, option = error.missing_cfg_file.rpartition("/")
+        return f"{group}: there is no option {option}. The options are: {', '.join(error.options)}."
+    if isinstance(error, UnicodeDecodeError):
+        return "A config file is not UTF-8. Save it as UTF-8."
+    message = str(error)
+    if swept := re.search(r"(?:Ambiguous value for argument|Sweep parameters) '([^=']+)", message):
+        return f"{swept[1]}: several values make a sweep. Add -m."
+    if "Could not override 'experiment'" in message:
+        return "experiment: an experiment is added with a plus, as in +experiment=cue."
+    if unknown := re.search(r"Could not override '([^']+)'", message):
+        return _unknown_key(unknown[1])
+    cause: BaseException | None = error
+    while cause is not None and not getattr(cause, "full_key", None):
+        cause = cause.__cause__
+    if cause is not None:
+        key, reason = str(getattr(cause, "full_key", "")), str(cause).partition("\n")[0]
+        file = re.match(r"In '([^']+)'", message)
+        problem = _unknown_key(key) if re.match(r"Key '.*' not in", reason) else f"{key}: {reason}."
+        return f"{problem} (In {file[1]}.yaml.)" if file else problem
+    return one_line(error)
+
+
+def _unknown_key(key: str) -> str:
+    known = [*GROUPS]
+    for name, value in asdict(Config()).items():
+        known += [f"{name}.{sub}" for sub in value] if isinstance(value, dict) else [name]
+    near = difflib.get_close_matches(key, known, 1, 0.7) or [
+        each for each in known if each.endswith(f".{key}")
+    ]
+    return f"{key}: there is no such key." + (f" Did you mean {near[0]}?" if near else "")

@@ -1,0 +1,81 @@
+"""Catches Hydra's traps before they cost anything, each with its remedy."""
+
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.schema import GROUPS
+from cuelab.sim.config.secrets import holds_secret
+from cuelab.toolsets.errors import InputError
+
+MAX_ARMS = 2000
+REDIRECTS = ("model.base_url", "model.api_key_env")
+# Mappings whose entries the user names. Hydra would want a + before a new one.
+_OPEN = re.compile(
+    r"(\w+\.(scorer\.)?kwargs|tasks\.templates|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
+    r"|rename|distractors|headers))[.=]"
+)
+
+
+def checked_overrides(overrides: Iterable[str]) -> list[str]:
+    parser, checked, arms = OverridesParser.create(), [], 1
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if holds_secret(override):
+            raise InputError(
+                f"{key if equals else 'an argument'}: this holds a key or a login, and overrides are recorded. "
+                "Put it in an environment variable, and give that variable's name."
+            )
+        if not equals and not key.startswith("~"):
+            raise InputError(f"{override}: an override is KEY=VALUE. Quote a value that has spaces.")
+        quoted = f"""Quote it twice: '{key}="…"', or put it in a YAML file{" or cue.file" * (key == "cue.text")}."""
+        try:
+            (parsed,) = parser.parse_overrides([override])
+        except (HydraException, RecursionError):
+            raise InputError(
+                f"{key}: Hydra cannot read apostrophes, accents or brackets in bare text. {quoted}"
+            ) from None
+        if parsed.is_sweep_override() and not key.startswith("hydra"):
+            bare = not re.match(r"\s*(['\"\[{]|\w+\()", value)
+            words = any(" " in part.strip() for part in value.split(",")) and key != "toolset.command"
+            if bare and (words or (", " in value and key not in GROUPS and re.search("[a-z]", value))):
+                raise InputError(f"{key}: each comma in this text would start another arm. {quoted}")
+            if parsed.is_discrete_sweep() and not value.startswith("glob"):
+                arms *= sum(1 for _ in zip(parsed.sweep_iterator(), range(MAX_ARMS + 1), strict=False))
+        checked.append(f"++{override}" if _OPEN.match(override) else override)
+    if arms > MAX_ARMS:
+        raise InputError(f"This sweep has more than {MAX_ARMS:,} arms, which is the limit.")
+    return checked
+
+
+def check_config_dir(folder: str) -> None:
+    if not Path(folder).is_dir():
+        raise InputError(f"--config-dir: {folder} is not a folder.")
+    for group in (*GROUPS, "experiment", "grader"):
+        for path in sorted(Path(folder, group).glob("*.yaml")):
+            if files("cuelab.conf").joinpath(group, path.name).is_file():
+                raise InputError(
+                    f"{group}: {path} would lose to the packaged option of the same name. "
+                    f"Rename it, for example to my_{path.name}."
+                )
+
+
+def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:
+    """An address or key given on the command line applies to every model of the sweep."""
+    homes = {
+        (job.config.model._target_, job.config.model.base_url, job.config.model.api_key_env)
+        for job in unredirected
+    }
+    homes = {home for home in homes if home[0] != "cuelab.agents.baseline.BaselineModel"}
+    for key in REDIRECTS:
+        if len(homes) > 1 and any(key in job.overridden for job in jobs):
+            names = ", ".join(dict.fromkeys(job.choices["model"] for job in jobs))
+            raise InputError(
+                f"{key}: this would apply to all of {names}, and send one provider's key to another. "
+                "Set it in a YAML file for that one model, and add its folder with --config-dir."
+            )

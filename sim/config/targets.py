@@ -1,0 +1,81 @@
+"""Builds what a `_target_` names. Arms that ask for the same thing share one."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from cuelab.sim.config.schema import Target
+from cuelab.toolsets.errors import InputError, one_line
+from cuelab.toolsets.hashing import hash_json
+
+
+@dataclass(frozen=True)
+class Built:
+    value: Any
+    settings: dict[str, Any]
+    """The group's keys that the target takes. The others do not apply."""
+    context: dict[str, Any]
+
+
+class Builder:
+    def __init__(self) -> None:
+        self._built: dict[str, Built] = {}
+
+    def build(
+        self, key: str, node: Target, kind: type, context: Mapping[str, Callable[[], Any]] = {}
+    ) -> Built:
+        """`context` makes what the config cannot hold, such as the corpus, if the signature names it."""
+        target = _locate(key, node._target_)
+        names = inspect.signature(target).parameters
+        given = {name: make() for name, make in context.items() if name in names}
+        settings = {
+            name: value for name, value in asdict(node).items() if name in names and name not in given
+        }
+        settings = {**settings, **node.kwargs}
+        settings.pop("kwargs", None)
+        known = {name: sorted(v) if isinstance(v, frozenset) else id(v) for name, v in given.items()}
+        signature = hash_json([node._target_, settings, known])
+        if signature not in self._built:
+            try:
+                value = target(**settings, **given)
+            except InputError:
+                raise
+            except Exception as error:  # A user's class can raise anything.
+                problem = f"{type(error).__name__}: {one_line(error)}"
+                raise InputError(f"{key}._target_: {node._target_} failed ({problem}).") from error
+            if not isinstance(value, kind):
+                raise InputError(f"{key}._target_: {node._target_} does not make a {kind.__name__}.")
+            self._built[signature] = Built(value, settings, given)
+        return self._built[signature]
+
+
+def is_builtin(target: str | None) -> bool:
+    """Whether this is one of our own classes or corpus sources, and not something that they import."""
+    if not target or not target.startswith("cuelab."):
+        return False
+    module, _, name = target.rpartition(".")
+    try:
+        found = resolve_name(target)
+    except (ImportError, AttributeError, ValueError):
+        return False
+    factory = inspect.isclass(found) or module == "cuelab.toolsets.corpus.sources"
+    return factory and not name.startswith("_") and getattr(found, "__module__", None) == module
+
+
+def _locate(key: str, target: str | None) -> Callable[..., Any]:
+    if not target:
+        raise InputError(f"{key}._target_: no class is named. Begin your YAML file with defaults: [OPTION].")
+    # Last, so that a module beside the user's config is found and shadows nothing.
+    if not target.startswith("cuelab.") and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found: Callable[..., Any] = resolve_name(target)
+    except Exception as error:  # Importing runs the module.
+        raise InputError(f"{key}._target_: cannot import {target} ({one_line(error)}).") from None
+    if not callable(found):
+        raise InputError(f"{key}._target_: {target} is not a class or a function.")
+    return found

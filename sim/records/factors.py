@@ -1,0 +1,124 @@
+"""Works out a study's factors, and its arms' labels, from what each arm declared.
+
+A study grows over many commands, so this runs again over all its arms whenever one is added.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cuelab.toolsets.hashing import hash_json
+
+_LONGEST_LEVEL = 32
+Levels = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Declared:
+    choices: Mapping[str, str | None]
+    """The option chosen for each group. None where the group does not apply."""
+    settings: Mapping[str, Any]
+    """Every key that applies and can change behaviour, with its value."""
+    overridden: Sequence[str]
+    contents: Mapping[str, Mapping[str, str]]
+    """For each group, a hash of each part that applies. An edited file shows here."""
+    sources: Mapping[str, str]
+    """For a key such as a path, what it led to. Arms that it led to the same thing share a level."""
+    fallbacks: Mapping[str, str]
+    """The level of a group that does not apply, should it apply to another arm with this fallback."""
+
+
+@dataclass(frozen=True)
+class Naming:
+    options: Levels
+    """The choices, with a mark on those whose contents were edited: `minimal@3f2a`."""
+    factors: Levels
+    label: str
+
+
+def named(arms: Sequence[Declared]) -> list[Naming]:
+    keys = _key_levels(arms)
+    groups = list(dict.fromkeys(group for arm in arms for group in arm.choices))
+    options = {group: _marked_options(arms, group, keys) for group in groups}
+    levels = {name: column for name, column in options.items() if len(set(column) - {None}) > 1} | keys
+    namings, seen = [], set()
+    for number, arm in enumerate(arms):
+        factors = {name: column[number] for name, column in levels.items()}
+        shown = {name: level for name, level in factors.items() if level is not None}
+        shown = shown or {group: options[group][number] for group in ("model", "toolset") if group in options}
+        label = " ".join(f"{name}={short(level)}" for name, level in shown.items() if level is not None)
+        if label in seen:
+            label += f" @{hash_json(vars(arm))[:4]}"
+        seen.add(label)
+        namings.append(Naming({group: options[group][number] for group in groups}, factors, label))
+    return namings
+
+
+def level_text(level: Any) -> str:
+    return level if isinstance(level, str) else json.dumps(level, ensure_ascii=False)
+
+
+def short(level: Any) -> str:
+    text = " ".join(level_text(level).split()) or '""'
+    return text if len(text) <= _LONGEST_LEVEL else f"{text[: _LONGEST_LEVEL - 6]}…@{hash_json(level)[:4]}"
+
+
+def _key_levels(arms: Sequence[Declared]) -> dict[str, list[Any]]:
+    """A key is a factor if it varies among arms that chose the same option of its group."""
+    levels = {}
+    for key in dict.fromkeys(key for arm in arms for key in arm.overridden):
+        options = [arm.choices.get(key.partition(".")[0]) for arm in arms]
+        values = [_level(arm.settings, key) for arm in arms]
+        first: dict[str, Any] = {}
+        for number, arm in enumerate(arms):
+            if key in arm.sources:
+                values[number] = first.setdefault(arm.sources[key], values[number])
+        by_option: dict[str | None, set[str]] = {}
+        for option, value in zip(options, values, strict=True):
+            if value is not None:
+                by_option.setdefault(option, set()).add(hash_json(value))
+        varied = {option for option, seen in by_option.items() if len(seen) > 1}
+        if varied:
+            levels[key] = [v if option in varied else None for option, v in zip(options, values, strict=True)]
+    # An override of `toolset.descriptions` and one of an entry in it are one factor.
+    return {key: column for key, column in levels.items() if not any(key.startswith(f"{k}.") for k in levels)}
+
+
+def _level(settings: Mapping[str, Any], key: str) -> Any:
+    """None if the key does not apply."""
+    parts = key.split(".")
+    for size in range(len(parts), 0, -1):
+        if (name := ".".join(parts[:size])) in settings:
+            value = settings[name]
+            for part in parts[size:]:
+                value = value.get(part) if isinstance(value, dict) else None
+            return "none" if value in (None, [], {}) and key != "model.effort" else _or_unset(value)
+    return None
+
+
+def _or_unset(value: Any) -> Any:
+    """`none` is a real level of reasoning effort, so an effort that is not set needs another name."""
+    return "unset" if value is None else value
+
+
+def _marked_options(arms: Sequence[Declared], group: str, keys: Mapping[str, list[Any]]) -> list[str | None]:
+    own = [column for key, column in keys.items() if key.startswith(f"{group}.")]
+    editions: dict[str, list[tuple[str, dict[str, str]]]] = {}
+    contrasted = any(group in arm.fallbacks and arm.choices.get(group) for arm in arms)
+    marked: list[str | None] = []
+    for number, arm in enumerate(arms):
+        option, parts = arm.choices.get(group), arm.contents.get(group, {})
+        if option is None:
+            marked.append(arm.fallbacks.get(group) if contrasted else None)
+            continue
+        known = editions.setdefault(hash_json([option, [column[number] for column in own]]), [])
+        for name, merged in known:
+            if all(merged.get(part, value) == value for part, value in parts.items()):
+                merged.update(parts)
+                marked.append(name)
+                break
+        else:
+            marked.append(f"{option}@{hash_json(parts)[:4]}" if known else option)
+            known.append((str(marked[-1]), dict(parts)))
+    return marked

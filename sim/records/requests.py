@@ -1,0 +1,57 @@
+"""Takes a recorded request apart, whichever wire protocol it was written for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+_PROSE_KEYS = ("text", "content", "output", "document", "results")
+_CONVERSATION_KEYS = ("system", "instructions", "tools", "messages", "input")
+
+
+@dataclass(frozen=True)
+class RequestParts:
+    system: str
+    tools: dict[str, dict[str, Any]]
+    """By name: `description` and `schema`."""
+    opening: str
+    """The first user message."""
+    told: list[str]
+    """Every later text that the model did not write itself."""
+    settings: dict[str, Any]
+
+
+def request_parts(request: dict[str, Any]) -> RequestParts:
+    messages = [
+        each for each in request.get("messages") or request.get("input") or () if isinstance(each, dict)
+    ]
+    system = [
+        request.get("system"),
+        request.get("instructions"),
+        *(m for m in messages if m.get("role") == "system"),
+    ]
+    given = [
+        m for m in messages if m.get("role") in ("user", "tool") or m.get("type") == "function_call_output"
+    ]
+    tools = {}
+    for entry in request.get("tools") or ():
+        tool = entry.get("function", entry)
+        if "name" in tool:
+            schema = next((tool[key] for key in ("input_schema", "parameters", "schema") if key in tool), {})
+            tools[tool["name"]] = {"description": tool.get("description", ""), "schema": schema}
+    return RequestParts(
+        system="\n\n".join(_prose(system)),
+        tools=tools,
+        opening="\n\n".join(text.strip("\n") for text in _prose(given[:1])),
+        told=list(_prose(given[1:])),
+        settings={key: value for key, value in request.items() if key not in _CONVERSATION_KEYS},
+    )
+
+
+def _prose(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value:
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _prose(item)
+    elif isinstance(value, dict):
+        yield from _prose([item for key, item in value.items() if key in _PROSE_KEYS])

@@ -1,0 +1,185 @@
+"""The rows of results.db. A column typed `Ref` holds the hash of a row of `text`."""
+
+from dataclasses import dataclass
+
+from cuelab.toolsets.hashing import hash_json
+
+Ref = str
+ID_LENGTH = 16
+NANO = 10**9
+"""Charges are whole billionths of a dollar, so that a cap is held without rounding."""
+
+
+def identity(*parts: object) -> str:
+    return hash_json(parts)[:ID_LENGTH]
+
+
+@dataclass
+class Text:
+    hash: str
+    body: str
+
+
+@dataclass
+class Study:
+    name: str
+    updated_at: str
+    head: str | None = None
+    """The newest episode. Each names the one before it, so a missing one shows."""
+    agent_charge: int = 0
+    grader_charge: int = 0
+
+
+@dataclass
+class Run:
+    """One command that made calls."""
+
+    id: str
+    study: str
+    role: str
+    started_at: str
+    command: str
+    versions: Ref
+    ended_at: str | None = None
+    lag_p95_ms: float | None = None
+    lag_max_ms: float | None = None
+
+
+@dataclass
+class Arm:
+    id: str
+    study: str
+    role: str
+    position: int
+    behaviour: Ref
+    """All that can change what the agent does. The id is its hash."""
+    declared: Ref
+    """The options chosen and the keys overridden, from which the factors follow."""
+    config: Ref
+    language_model: bool
+    label: str = ""
+    factors: str = "{}"
+    model: str | None = None
+    prompt: str | None = None
+    cue: str | None = None
+    toolset: str | None = None
+
+
+@dataclass
+class Task:
+    id: str
+    study: str
+    corpus: str | None
+    seen: Ref
+    occurrence: int
+    """Tells apart tasks that read the same."""
+    unseen: Ref
+    scoring: Ref
+    """The scorer, and the catalogue of names that it needs."""
+    label: str
+    kind: str
+    cluster: str | None
+    split: str
+
+
+@dataclass
+class Episode:
+    id: str
+    study: str
+    role: str
+    arm: str
+    task: str
+    repeat: int
+    variant: Ref
+    """What arm and task leave open: the budget in force, the task set's templates, the toolset's variant."""
+    run: str
+    previous: str | None = None
+    superseded: bool = False
+    """A later episode of this arm, task and repeat has another variant. Reports leave this one out."""
+    status: str = "running"
+    stop_reason: str | None = None
+    error: str | None = None
+    take: int = 1
+    """Rises when the episode has to start over."""
+    answer: Ref | None = None
+    picks: str | None = None
+    model_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    tokens_estimated: bool = False
+    cost_usd: float | None = None
+    possible_cost_usd: float = 0.0
+    latency_ms: float | None = None
+    digest: str = ""
+
+
+@dataclass
+class Call:
+    episode: str
+    seq: int
+    take: int
+    phase: int
+    step: int
+    """Which call of the loop this is. The attempts at one request share a step."""
+    kind: str
+    name: str
+    attempt: int
+    run: str
+    started_at: str
+    status: str = "unknown"
+    failure: str | None = None
+    """Why no reply came: `provider`, `server`, `context` or `seconds`."""
+    wait_ms: float = 0.0
+    latency_ms: float | None = None
+    served_model: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    tokens_estimated: bool = False
+    cost_usd: float | None = None
+    price: Ref | None = None
+    charge: int = 0
+    """What counts against the cap: the cost, or else its estimate, or else the reservation."""
+    request: Ref | None = None
+    reply: Ref | None = None
+    arguments: Ref | None = None
+    result: Ref | None = None
+    empty: bool = False
+    cached: bool = False
+    truncated: bool = False
+    batch: str | None = None
+    """The provider's id of the batch that holds this request."""
+    digest: str = ""
+
+
+@dataclass
+class Score:
+    episode: str
+    metric: str
+    grader: str
+    """Empty for a score that needs no grader."""
+    retired_at: str
+    """Empty while the score is the current one."""
+    value: float
+    scorer_version: str
+
+
+@dataclass
+class Grade:
+    """One grader's verdict on one item of a task."""
+
+    study: str
+    grader: str
+    task: str
+    item: str
+    value: float
+    decoy: bool
+    episode: str | None
+    """The grader's own episode. None for an imported sheet."""
+    detail: str | None = None

@@ -1,0 +1,67 @@
+"""Records each command that makes calls, and tells whether another one is still alive."""
+
+import platform
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from cuelab.sim.records.database import Database, RecordsError, now
+from cuelab.sim.records.rows import Run
+
+_PACKAGES = (
+    *("cuelab", "anthropic", "openai", "mcp", "hydra-core", "omegaconf", "genai-prices", "sqlmodel"),
+    *("tenacity", "pandas", "numpy", "scipy", "pyarrow", "bm25s", "sentence-transformers", "torch"),
+)
+
+
+@contextmanager
+def recorded_run(db: Database, study: str, role: str, command: str) -> Iterator[Run]:
+    """The run holds a file lock, which the system releases however the process ends."""
+    run_id = uuid.uuid4().hex[:12]
+    lock = FileLock(_lock_path(db, run_id))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise RecordsError(f"cannot write beside {db.path}: {error.strerror}.") from None
+    try:
+        with db.transaction():
+            for other in db.select(Run, "ended_at IS NULL"):
+                is_alive(db, other.id)
+            run = Run(run_id, study, role, now(), command, db.texts.put_json(_versions()))
+            db.save(run)
+        yield run
+        run.ended_at = now()
+        with db.transaction():
+            db.save(run)
+    finally:
+        lock.release()
+        _lock_path(db, run_id).unlink(missing_ok=True)
+
+
+def is_alive(db: Database, run_id: str) -> bool:
+    """Also clears away the lock file of a run that was killed."""
+    if not re.fullmatch(r"\w+", run_id) or not (path := _lock_path(db, run_id)).exists():
+        return False
+    try:
+        with FileLock(path, blocking=False):
+            path.unlink(missing_ok=True)
+    except Timeout:
+        return True
+    return False
+
+
+def _lock_path(db: Database, run_id: str) -> Path:
+    return Path(f"{db.path.resolve()}-run-{run_id}")
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -1,0 +1,67 @@
+"""Enters a study's arms and tasks in the records, and keeps their labels true."""
+
+import json
+from collections.abc import Iterable
+
+from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.factors import Declared, Naming, named
+from cuelab.sim.records.rows import Arm, Study, Task
+
+
+def touch(db: Database, study: str) -> None:
+    """Makes the study the latest, creating it if it is new."""
+    row = db.one(Study, "name = ?", study) or Study(study, "")
+    row.updated_at = now()
+    db.save(row)
+
+
+def arms_of(db: Database, study: str, role: str = "agent") -> list[Arm]:
+    return list(db.select(Arm, "study = ? AND role = ? ORDER BY position", study, role))
+
+
+def add_arms(db: Database, study: str, role: str, new: Iterable[Arm]) -> None:
+    arms = {arm.id: arm for arm in arms_of(db, study, role)}
+    for arm in new:
+        if known := arms.get(arm.id):
+            # It keeps its name, and takes today's addresses and file locations.
+            declared, overridden = (
+                db.texts.get_json(known.declared),
+                db.texts.get_json(arm.declared)["overridden"],
+            )
+            declared["overridden"] = list(dict.fromkeys([*declared["overridden"], *overridden]))
+            known.config, known.declared = arm.config, db.texts.put_json(declared)
+        else:
+            arm.position, arms[arm.id] = len(arms), arm
+    for arm, naming in zip(arms.values(), namings(db, arms.values()), strict=True):
+        vars(arm).update(label_columns(naming))
+        db.save(arm)
+
+
+def namings(db: Database, arms: Iterable[Arm]) -> list[Naming]:
+    return named([Declared(**db.texts.get_json(arm.declared)) for arm in arms])
+
+
+def label_columns(naming: Naming) -> dict[str, str | None]:
+    options = {group: naming.options.get(group) for group in ("model", "prompt", "cue", "toolset")}
+    return {"label": naming.label, "factors": json.dumps(naming.factors, ensure_ascii=False), **options}
+
+
+def add_tasks(db: Database, study: str, tasks: Iterable[Task]) -> list[str]:
+    """Returns the ids of the known tasks whose scoring has changed.
+
+    Arms are paired by a task's label. So a task whose wording was edited gets a label of its own, while one
+    task over several corpora keeps the same.
+    """
+    known = {task.id: task for task in db.select(Task, "study = ?", study)}
+    labels = {(task.corpus, task.label): task.id for task in known.values()}
+    changed = []
+    for task in tasks:
+        if labels.setdefault((task.corpus, task.label), task.id) != task.id:
+            task.label += f"@{task.seen[:4]}{task.occurrence or ''}"
+        before = known.get(task.id)
+        if before and (before.unseen, before.scoring) != (task.unseen, task.scoring):
+            changed.append(task.id)
+        if before != task:
+            db.save(task)
+            known[task.id] = task
+    return changed

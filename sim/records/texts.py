@@ -1,0 +1,107 @@
+"""Stores each distinct text once, under its hash, and JSON as a tree of such texts.
+
+In stored JSON, "@HASH" stands for a string and "#HASH" for a JSON value. A request is stored as its change
+from the one before, so a long conversation takes no more room than its messages.
+"""
+
+import json
+import sqlite3
+from functools import lru_cache
+from typing import Any
+
+from cuelab.sim.records.rows import Ref
+from cuelab.toolsets.hashing import hash_text
+
+_LONG_STRING = 80
+_REMEMBERED = 4096
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class MissingTextError(LookupError):
+    """The records name a text that they do not hold."""
+
+
+class Texts:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._stored: dict[str, Ref] = {}
+        self._remembered_characters = 0
+        self.get = lru_cache(maxsize=1024)(self._get)
+
+    def forget(self) -> None:
+        """After a rollback, what seemed stored may not be."""
+        self._stored.clear()
+        self._remembered_characters = 0
+
+    def put(self, text: str) -> Ref:
+        if (ref := self._stored.get(text)) is None:
+            if len(self._stored) >= _REMEMBERED or self._remembered_characters > 2**25:
+                self.forget()
+            ref = self._stored[text] = hash_text(text)
+            self._remembered_characters += len(text)
+            self._connection.execute("INSERT OR IGNORE INTO text VALUES (?, ?)", (ref, text))
+        return ref
+
+    def _get(self, ref: Ref) -> str:
+        row = self._connection.execute("SELECT body FROM text WHERE hash = ?", (ref,)).fetchone()
+        if row is None:
+            raise MissingTextError(f"the text {ref} is missing")
+        body: str = row[0]
+        return body
+
+    def put_json(self, value: Any) -> Ref:
+        return self.put(_dumps(self._packed(value)))
+
+    def get_json(self, ref: Ref) -> Any:
+        return self._unpacked(json.loads(self.get(ref)))
+
+    def put_request(self, request: dict[str, Any], earlier: tuple[Ref, dict[str, Any]] | None) -> Ref:
+        """Each key holds 0 if unchanged, {"add": ITEMS} for a list that grew, or else {"is": VALUE}."""
+        base, old = earlier or (None, {})
+        keys: dict[str, Any] = {}
+        for key, value in request.items():
+            before = old.get(key)
+            if key in old and before == value:
+                keys[key] = 0
+            elif isinstance(value, list) and isinstance(before, list) and value[: len(before)] == before:
+                keys[key] = {"add": self._packed(value[len(before) :])}
+            elif key == "tools":
+                keys[key] = {"is": "#" + self.put(_dumps({"literal": value}))}
+            else:
+                keys[key] = {"is": self._packed(value)}
+        return self.put(_dumps([base, keys]))
+
+    def get_request(self, ref: Ref) -> dict[str, Any]:
+        """The exact body that was sent."""
+        changes: dict[Ref, dict[str, Any]] = {}
+        base: Ref | None = ref
+        while base is not None and base not in changes:
+            current = base
+            base, changes[current] = json.loads(self.get(current))
+        request: dict[str, Any] = {}
+        for keys in reversed(changes.values()):
+            request = {key: self._changed(request.get(key), change) for key, change in keys.items()}
+        return request
+
+    def _changed(self, before: Any, change: Any) -> Any:
+        if not change:
+            return before
+        return before + self._unpacked(change["add"]) if "add" in change else self._unpacked(change["is"])
+
+    def _packed(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return "@" + self.put(value) if len(value) > _LONG_STRING or value[:1] in ("@", "#") else value
+        if isinstance(value, dict):
+            return {key: self._packed(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._packed(item) for item in value]
+        return value
+
+    def _unpacked(self, value: Any) -> Any:
+        if isinstance(value, str):
+            if value[:1] == "#":
+                return json.loads(self.get(value[1:]))["literal"]
+            return self.get(value[1:]) if value[:1] == "@" else value
+        if isinstance(value, dict):
+            return {key: self._unpacked(item) for key, item in value.items()}
+        return [self._unpacked(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,30 @@
+"""What a run prints when it ends."""
+
+from contextlib import suppress
+
+from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.report import terminal
+from cuelab.sim.runner.study import Summary
+
+
+def print_ending(summary: Summary) -> None:
+    from cuelab.sim.report.arms import print_arms
+
+    # If the records cannot be read, the reason follows as the reason for stopping.
+    with suppress(RecordsError), Database(summary.db) as db:
+        if summary.done or summary.reused:
+            print_arms(db, summary.study, by_kind=False)
+    print_counts(summary)
+
+
+def print_counts(summary: Summary) -> None:
+    left = summary.episodes - summary.done - summary.reused - summary.failed
+    counts = f"Ran {summary.done:,} episodes and reused {summary.reused:,}"
+    counts += f"; {summary.failed:,} failed" if summary.failed else ""
+    counts += f"; {left:,} are left" if left else ""
+    terminal.say(f"{counts}. The records are in {summary.db}.")
+    if summary.last_error and summary.last_error not in (summary.stopped or ""):
+        terminal.warn(f"The last failure: {summary.last_error}")
+    if not summary.finished:
+        stopped = f"The run stopped. {summary.stopped} " if summary.stopped else ""
+        terminal.warn(f"{stopped}Run the same command again to resume; no recorded call is paid for twice.")

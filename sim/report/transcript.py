@@ -1,0 +1,72 @@
+"""One episode, as text."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.requests import request_parts
+from cuelab.sim.records.rows import Call, Episode
+from cuelab.sim.report.facts import dollars
+from cuelab.toolsets.errors import InputError
+
+_EXCERPT = 2000
+
+
+def find_episode(db: Database, prefix: str) -> Ledger:
+    found = list(db.select(Episode, "id >= ?1 AND id < ?1 || 'g' LIMIT 2", prefix.lower()))
+    if len(found) != 1:
+        problem = "several episodes whose ids begin with" if found else "no episode"
+        raise InputError(f"{db.path} has {problem} {prefix}. The view `episodes` lists the ids.")
+    return Ledger.load(db, found[0])
+
+
+def transcript(ledger: Ledger, full: bool) -> Iterator[str]:
+    db, episode = ledger.db, ledger.episode
+
+    def block(title: str, text: str) -> str:
+        if not full and len(text) > _EXCERPT:
+            gap = f"\n[… {len(text) - _EXCERPT:,} more characters; --full shows them …]\n"
+            text = text[: _EXCERPT * 3 // 4] + gap + text[-_EXCERPT // 4 :]
+        return f"\n{title}\n{textwrap.indent(text, '    ')}".rstrip()
+
+    arm = db.value("SELECT label FROM arm WHERE id = ?", episode.arm)
+    task = db.value("SELECT label FROM task WHERE id = ?", episode.task)
+    yield f"Episode {episode.id} of study {episode.study}: {arm}, task {task}, repeat {episode.repeat}"
+    yield f"Status: {episode.status} ({episode.stop_reason or episode.error or 'unfinished'})"
+    opened = set()
+    for call in ledger.calls:
+        if call.request and (call.take, call.phase) not in opened:
+            parts = request_parts(db.texts.get_request(call.request))
+            if not opened:
+                yield block("System", parts.system)
+                if parts.tools:
+                    yield block(
+                        "Tools", "\n".join(f"{n}: {tool['description']}" for n, tool in parts.tools.items())
+                    )
+            yield block("User" if call.take == 1 else f"User (take {call.take})", parts.opening)
+            opened.add((call.take, call.phase))
+        arguments = f" {db.texts.get(call.arguments)}" if call.arguments else ""
+        yield block(
+            f"#{call.seq} {call.kind} {call.name}{arguments} [{_facts(call)}]",
+            db.texts.get(call.result) if call.result else "",
+        )
+    if picks := json.loads(episode.picks or "[]"):
+        yield block("Picks", "; ".join(picks))
+    scores = db.execute("SELECT metric, value, grader FROM scores WHERE episode = ?", episode.id)
+    if lines := [
+        f"{metric} {value:g}" + (f" (by {grader})" if grader else "") for metric, value, grader in scores
+    ]:
+        yield block("Scores", "\n".join(lines))
+
+
+def _facts(call: Call) -> str:
+    facts = [call.status, f"attempt {call.attempt}" * (call.attempt > 1)]
+    if call.input_tokens is not None:
+        facts.append(
+            f"{'about ' * call.tokens_estimated}{call.input_tokens:,} tokens in, {call.output_tokens} out"
+        )
+    facts += [dollars(call.cost_usd)] if call.cost_usd else []
+    facts += [f"{call.latency_ms:,.0f} ms"] if call.latency_ms is not None else []
+    return ", ".join(filter(None, [*facts, "cached" * call.cached, "cut off" * call.truncated]))

@@ -1,0 +1,80 @@
+"""Holds a study's spend under its cap, across episodes, processes and resumes."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.rows import NANO, Run
+from cuelab.sim.records.runs import is_alive
+
+_POLL_SECONDS = 0.2
+
+
+class CapReachedError(Exception):
+    """The next request's worst case does not fit, and no settlement is to come."""
+
+
+def nano(dollars: float) -> int:
+    return math.ceil(round(dollars * NANO, 3))
+
+
+class Purse:
+    def __init__(self, db: Database, run: Run, cap: float | None) -> None:
+        self._db, self._run = db, run
+        self._column = f"{run.role}_charge"
+        self.cap = None if cap is None else nano(cap)
+        self.reserved = 0
+        """For this run's requests in flight."""
+        self.reached = False
+        self._settled = asyncio.Event()
+
+    @property
+    def charged(self) -> int:
+        """The study's spend, with every reservation that still stands."""
+        return int(self._db.value(f"SELECT {self._column} FROM study WHERE name = ?", self._run.study))
+
+    async def reserve(self, amount: int, record: Callable[[], None]) -> None:
+        """Runs `record` in the transaction that takes the reservation."""
+
+        def attempt() -> bool:
+            if self.cap is not None and amount and self.charged + amount > self.cap:
+                return False
+            record()
+            self._add(amount)
+            return True
+
+        while not await self._db.write(attempt):
+            if not self.reserved and not self._others_in_flight():
+                if await self._db.write(attempt):  # Another run may have settled in between.
+                    break
+                self.reached = True
+                raise CapReachedError
+            self._settled.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._settled.wait(), _POLL_SECONDS)
+        self.reserved += amount
+
+    async def settle(self, reserved: int, charge: int, record: Callable[[], None]) -> None:
+        def settlement() -> None:
+            record()
+            self._add(charge - reserved)
+
+        try:
+            await self._db.write(settlement)
+        finally:
+            self.reserved -= reserved
+            self._settled.set()
+
+    def _add(self, amount: int) -> None:
+        if amount:
+            update = f"UPDATE study SET {self._column} = {self._column} + ? WHERE name = ?"
+            self._db.execute(update, amount, self._run.study)
+
+    def _others_in_flight(self) -> bool:
+        others = self._db.select(
+            Run, "study = ? AND id != ? AND ended_at IS NULL", self._run.study, self._run.id
+        )
+        query = "SELECT 1 FROM call WHERE run = ? AND latency_ms IS NULL AND charge > 0"
+        return any(is_alive(self._db, run.id) and self._db.value(query, run.id) for run in list(others))

@@ -1,0 +1,143 @@
+"""Runs a sweep's episodes block by block, so many at a time, until they are done or the run must stop."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.rows import Run
+from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.episode import claim, play
+from cuelab.sim.runner.halt import HaltedError
+from cuelab.sim.runner.journal import Services
+from cuelab.sim.runner.purse import CapReachedError, nano
+from cuelab.sim.runner.sweep import Slot
+
+MAX_FAILURES_IN_A_ROW = 50
+_GUESSED_REQUEST_BYTES = 10_000
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    slot: Slot
+    repeat: int
+
+
+class Queue:
+    def __init__(
+        self, db: Database, run: Run, services: Services, concurrency: int, on_change: Callable[[], None]
+    ) -> None:
+        self._db, self._run, self._services, self._on_change = db, run, services, on_change
+        self._concurrency = concurrency
+        self._under_way: dict[asyncio.Task[None], Cell] = {}
+        self._ended = asyncio.Event()
+        self._busy: list[Item] = []
+        self._dearest: dict[Cell, int] = {}
+        self._failures_in_a_row = 0
+        self._crash: BaseException | None = None
+        self.counts = Counter[str]()
+        self.last_error: str | None = None
+
+    async def run(self, blocks: Iterable[list[Item]]) -> None:
+        halt = self._services.halt
+        feeding, stopping = asyncio.create_task(self._feed(blocks)), asyncio.create_task(halt.called.wait())
+        try:
+            await asyncio.wait([feeding, stopping], return_when=asyncio.FIRST_COMPLETED)
+            if feeding.done():
+                feeding.result()
+            await halt.grace()
+        finally:
+            tasks = [feeding, stopping, *self._under_way]
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if self._crash:
+            raise self._crash
+
+    async def _feed(self, blocks: Iterable[list[Item]]) -> None:
+        while True:
+            for block in blocks:
+                while self._under_way and not self._affordable(block):
+                    await self._an_ending()
+                if self._services.purse.reached:
+                    break
+                for item in block:
+                    while len(self._under_way) >= self._concurrency:
+                        await self._an_ending()
+                    if self._services.halt.reason:
+                        return
+                    task = asyncio.create_task(self._episode(item))
+                    self._under_way[task] = item.slot.cell
+                    task.add_done_callback(self._forget)
+            while self._under_way:
+                await self._an_ending()
+            if not self._busy or self._services.purse.reached:
+                return
+            # Another run has these. If it dies, they are ours.
+            await asyncio.sleep(_POLL_SECONDS)
+            blocks, self._busy = [self._busy], []
+
+    async def _an_ending(self) -> None:
+        self._ended.clear()
+        await self._ended.wait()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        del self._under_way[task]
+        self._ended.set()
+
+    def _affordable(self, block: list[Item]) -> bool:
+        """Whether the cap is likely to let this block finish beside the episodes under way."""
+        purse = self._services.purse
+        if purse.cap is None:
+            return True
+        cells = Counter([*self._under_way.values(), *(item.slot.cell for item in block)])
+        need = sum(count * self._need(cell) for cell, count in cells.items())
+        return purse.charged - purse.reserved + need <= purse.cap or not need
+
+    def _need(self, cell: Cell) -> int:
+        """The dearest episode so far and one more reservation. Before any has ended, the worst case."""
+        assert cell.setup.prices is not None, "a cap needs prices"
+        request_bytes = _GUESSED_REQUEST_BYTES + max(map(len, cell.parts), default=0)
+        worst = nano(cell.setup.prices.worst_case(request_bytes, cell.model.max_tokens))
+        return worst + self._dearest.get(cell, worst * (cell.budget.turns + len(cell.parts)))
+
+    async def _episode(self, item: Item) -> None:
+        halt = self._services.halt
+        try:
+            halt.check()
+            claimed = await self._db.write(
+                lambda: claim(self._db, self._run, item.id, item.slot, item.repeat)
+            )
+            if claimed == "busy":
+                self._busy.append(item)
+            elif claimed == "done":
+                self.counts["elsewhere"] += 1
+            else:
+                await play(claimed, item.slot, self._services)
+                self._count(claimed, item.slot.cell)
+            self._on_change()
+        except (HaltedError, CapReachedError):
+            pass
+        except RecordsError as error:
+            halt.stop(
+                f"Nothing more is paid for, as it {error}" if str(error).startswith("cannot") else str(error)
+            )
+        except Exception as error:
+            self._crash = self._crash or error
+            halt.stop(str(error))
+
+    def _count(self, ledger: Ledger, cell: Cell) -> None:
+        episode = ledger.episode
+        self.counts[episode.status] += 1
+        if episode.status == "done":
+            self._failures_in_a_row = 0
+            self._dearest[cell] = max(self._dearest.get(cell, 0), sum(call.charge for call in ledger.calls))
+        elif episode.status == "failed":
+            self._failures_in_a_row += 1
+            self.last_error = episode.error
+            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                self._services.halt.stop(f"{MAX_FAILURES_IN_A_ROW} episodes in a row failed.")

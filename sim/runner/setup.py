@@ -1,0 +1,108 @@
+"""Builds and checks all that a job names, before anything is paid for."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from cuelab.agents.model import Model
+from cuelab.agents.prices import PriceList, overridden
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.schema import Config
+from cuelab.sim.config.targets import Builder, Built
+from cuelab.sim.scoring.scorer import Scorer
+from cuelab.sim.tasks.task import Task, TaskSet
+from cuelab.toolsets.ablation import Cue
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.files import existing_path, read_text
+from cuelab.toolsets.toolset import Toolset
+
+if TYPE_CHECKING:
+    from cuelab.toolsets.search.engine import Engine
+
+_MAX_CUE_BYTES = 2**20
+_NO_CORPUS = Corpus([])
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """The part of a job that needs no model."""
+
+    corpus: Corpus
+    task_set: TaskSet
+    toolset: Built
+    uses_corpus: bool
+
+
+@dataclass(frozen=True)
+class Setup:
+    job: Job
+    model: Built
+    prices: PriceList | None
+    equipment: Equipment
+    tasks: Sequence[Task]
+    scorer: Scorer
+
+
+def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None) -> Setup:
+    config = job.config
+    model = builder.build("model", config.model, Model)
+    prices = overridden(model.value.prices, asdict(config.model.price), model.value.cache_write_markup)
+    if config.max_cost_usd is not None and prices is None:
+        raise InputError(
+            f"model.price: {config.model.name or job.choices['model']} has no known price, which max_cost_usd "
+            "needs. Set model.price.input and model.price.output, in dollars per million tokens."
+        )
+    equipment = equip(job, builder, task_set)
+    paid = not prices.free if prices else model.value.billed
+    if equipment.toolset.value.reads_resources and paid and config.max_cost_usd is None:
+        raise InputError("max_cost_usd: reading the whole corpus for every task is costly. Set a cap.")
+    scorer = builder.build("tasks.scorer", config.tasks.scorer, Scorer, {"corpus": lambda: equipment.corpus})
+    return Setup(job, model, prices, equipment, _chosen(equipment.task_set, config), scorer.value)
+
+
+def load_corpus(config: Config, builder: Builder) -> Corpus:
+    corpus: Corpus = builder.build("corpus", config.corpus, Corpus).value
+    return corpus
+
+
+def load_engine(config: Config, builder: Builder) -> "Engine":
+    engine: Engine = builder.build(
+        "engine", config.engine, object, {"corpus": lambda: load_corpus(config, builder)}
+    ).value
+    return engine
+
+
+def equip(job: Job, builder: Builder, given: TaskSet | None = None) -> Equipment:
+    config = job.config
+    corpus = {"corpus": lambda: load_corpus(config, builder)}
+    task_set: TaskSet = given or builder.build("tasks", config.tasks, TaskSet, corpus).value
+    context = {
+        **corpus,
+        "engine": lambda: load_engine(config, builder),
+        "answer_tags": lambda: frozenset(task_set.answer_tags),
+    }
+    toolset = builder.build("toolset", config.toolset, Toolset, context)
+    if "corpus" in toolset.context and not toolset.context["corpus"].cards:
+        raise InputError(f"corpus: toolset={job.choices.get('toolset')} needs a corpus.")
+    used = task_set.uses_corpus or bool(toolset.context.keys() & {"corpus", "engine"})
+    used = used or job.choices.get("corpus") not in ("sample", "none", None)
+    return Equipment(load_corpus(config, builder) if used else _NO_CORPUS, task_set, toolset, used)
+
+
+def read_cue(config: Config) -> Cue:
+    cue = config.cue
+    text = read_text(existing_path("cue.file", cue.file), _MAX_CUE_BYTES) if cue.file else cue.text
+    if not text.strip():
+        raise InputError(f"cue.{'file' if cue.file else 'text'}: the cue is empty. For no cue, use cue=none.")
+    return Cue(cue.place, text.strip(), cue.tools if cue.place == "tool" else None)
+
+
+def _chosen(task_set: TaskSet, config: Config) -> list[Task]:
+    ids = [task.id for task in task_set.tasks]
+    if len(set(ids)) < len(ids):
+        raise InputError(f"tasks: the id {next(each for each in ids if ids.count(each) > 1)} is used twice.")
+    tasks = [task for task in task_set.tasks if config.tasks.split in ("all", task.split)]
+    if not tasks:
+        raise InputError(f"tasks.split: none of the {len(ids)} tasks is in the split {config.tasks.split}.")
+    return tasks[: config.tasks.limit]

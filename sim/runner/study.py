@@ -1,0 +1,142 @@
+"""Runs whatever a study's records lack of a sweep."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from cuelab.agents.throttle import Throttle
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.targets import Builder
+from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.rows import NANO, Run
+from cuelab.sim.records.runs import recorded_run
+from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.halt import Halt
+from cuelab.sim.runner.journal import Services
+from cuelab.sim.runner.lag import lag_recorded
+from cuelab.sim.runner.purse import Purse
+from cuelab.sim.runner.queue import Item, Queue
+from cuelab.sim.runner.register import register
+from cuelab.sim.runner.setup import Setup, set_up
+from cuelab.sim.runner.sweep import Sweep, opened
+from cuelab.sim.scoring.stored import rescore
+from cuelab.toolsets.progress import progress
+
+Notify = Callable[[str], None]
+
+
+@dataclass
+class Summary:
+    """How a run ended. The counts are of episodes."""
+
+    db: str
+    study: str
+    episodes: int = 0
+    reused: int = 0
+    done: int = 0
+    failed: int = 0
+    stopped: str | None = None
+    """Why the run ended early, if it did."""
+    last_error: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.reused + self.done == self.episodes
+
+
+def checked(jobs: Sequence[Job]) -> list[list[Setup]]:
+    """Every job set up, by study."""
+    builder, studies = Builder(), dict[tuple[str, str], list[Setup]]()
+    for job in jobs:
+        studies.setdefault((job.config.db, job.study), []).append(set_up(job, builder))
+    return list(studies.values())
+
+
+async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role: str = "agent") -> Summary:
+    notify = cache(notify)  # Each notice is given once.
+    path = setups[0].job.config.db
+    async with opened(setups, role) as sweep:
+        with Database(path, "create") as db:
+            for notice in sweep.notices:
+                notify(notice)
+            if changed := register(db, sweep):
+                scorers = {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()}
+                moves = rescore(db, changed, lambda task: scorers[task.id])
+                notify(
+                    f"The scoring of {len(changed)} tasks changed, which moved {len(moves)} stored scores."
+                )
+            summary, done = Summary(path, sweep.study), done_episodes(db, sweep.study)
+            wanted: dict[Cell, None] = {}
+            for slot in sweep.slots.values():
+                reused = sum(sweep.episode_id(slot, n) in done for n in range(slot.repeats)) if done else 0
+                summary.episodes += slot.repeats
+                summary.reused += reused
+                wanted |= {slot.cell: None} if reused < slot.repeats else {}
+            if wanted:
+                _prepare(list(wanted))
+                try:
+                    with recorded_run(db, sweep.study, role, command) as run:
+                        await _run(db, run, sweep, done, summary, notify)
+                except RecordsError as error:
+                    summary.stopped = summary.stopped or str(error)
+            return summary
+
+
+def done_episodes(db: Database, study: str) -> set[str]:
+    return {row[0] for row in db.execute("SELECT id FROM episode WHERE study = ? AND status = 'done'", study)}
+
+
+def _prepare(cells: Sequence[Cell]) -> None:
+    for each in {id(each): each for cell in cells for each in (cell.toolset, cell.model)}.values():
+        each.prepare()
+
+
+async def _run(
+    db: Database, run: Run, sweep: Sweep, done: set[str], summary: Summary, notify: Notify
+) -> None:
+    configs = [cell.config for cell in sweep.cells]
+    cap = min((config.max_cost_usd for config in configs if config.max_cost_usd is not None), default=None)
+    concurrency = min(config.concurrency for config in configs)
+    purse, halt = Purse(db, run, cap), Halt()
+    services = Services(purse, halt, _throttles(sweep.cells, concurrency), notify)
+    priced = all(cell.setup.prices for cell in sweep.cells)
+
+    with progress(sweep.study, summary.episodes) as update, halt.on_signals():
+
+        def show() -> None:
+            summary.done, summary.failed = queue.counts["done"], queue.counts["failed"]
+            ended = summary.reused + summary.done + queue.counts["elsewhere"]
+            spend = f"${(purse.charged - purse.reserved) / NANO:,.2f}" + (f" of ${cap:,.2f}" if cap else "")
+            failed = f", {summary.failed:,} failed" if summary.failed else ""
+            note = (
+                f"{ended:,} of {summary.episodes:,} episodes{failed}, {spend if priced else 'cost unknown'}"
+            )
+            update(ended + summary.failed, note)
+
+        queue = Queue(db, run, services, concurrency, show)
+        async with lag_recorded(run):
+            await queue.run(_missing(sweep, done))
+    summary.reused += queue.counts["elsewhere"]
+    summary.last_error, summary.stopped = queue.last_error, halt.reason
+    if purse.reached and not halt.reason:
+        summary.stopped = (
+            f"The next request could pass max_cost_usd={cap:g}, with ${purse.charged / NANO:,.4f} spent or "
+            "possibly spent. Raise max_cost_usd to go on."
+        )
+
+
+def _missing(sweep: Sweep, done: set[str]) -> Iterator[list[Item]]:
+    for block in sweep.blocks():
+        items = (Item(sweep.episode_id(slot, repeat), slot, repeat) for slot, repeat in block)
+        if missing := [item for item in items if item.id not in done]:
+            yield missing
+
+
+def _throttles(cells: Sequence[Cell], concurrency: int) -> dict[str, Throttle]:
+    """The strictest limits that any arm sets for its provider."""
+    throttles = {}
+    for provider in {cell.model.provider for cell in cells}:
+        models = [cell.config.model for cell in cells if cell.model.provider == provider]
+        rate = min((model.requests_per_minute for model in models if model.requests_per_minute), default=None)
+        throttles[provider] = Throttle(min(model.concurrency or concurrency for model in models), rate)
+    return throttles

@@ -1,0 +1,176 @@
+"""Changes what a server offers and how it answers, whichever server it is."""
+
+import random
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cuelab.toolsets.connection import Connection, Offer, ToolDefinition, ToolResult
+from cuelab.toolsets.errors import InputError
+
+_SENTENCE = re.compile(
+    r"\S.*?(?:(?<!e\.g)(?<!i\.e)(?<!\d)[.!?](?=\s)|\d\.(?=\s+[A-Z])|(?=\n\s*\n|\n\s*[-*] )|\Z)", re.S
+)
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_DISTRACTOR_SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """The keys of `toolset` that apply to any server. They name tools as the server does."""
+
+    instructions: str | None = None
+    use_instructions: bool = True
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    parameter_prefixes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    keep: Sequence[str] | None = None
+    drop: Sequence[str] = ()
+    rename: Mapping[str, str] = field(default_factory=dict)
+    order: Sequence[str] = ()
+    distractors: Mapping[str, str] = field(default_factory=dict)
+    max_result_characters: int = 100_000
+    fail_rate: float = 0.0
+    without: str | None = None
+    """A tool's name, or "NAME: SENTENCE" for one sentence of its description."""
+
+
+@dataclass(frozen=True)
+class Cue:
+    place: str
+    sentence: str
+    tools: Sequence[str] | None = None
+
+
+class Outfit:
+    """A server's tools as one arm has them."""
+
+    def __init__(self, served: Offer, ablation: Ablation) -> None:
+        self._ablation = ablation
+        self._served = [tool.name for tool in served.tools]
+        if not served.tools:
+            self._own_names: dict[str, str] = {}
+            self.offer = replace(served, instructions=self._instructions(served))
+            return
+        self._check(served)
+        tools = [self._reworded(tool) for tool in served.tools]
+        tools += [
+            ToolDefinition(name, text, _DISTRACTOR_SCHEMA) for name, text in ablation.distractors.items()
+        ]
+        tools = [tool for tool in tools if self._kept(tool.name)]
+        tools.sort(key=lambda tool: [*ablation.order, tool.name].index(tool.name))
+        names = [ablation.rename.get(tool.name, tool.name) for tool in tools]
+        for name in names:
+            if names.count(name) > 1 or not _NAME.fullmatch(name):
+                key = "distractors" if name in ablation.distractors else "rename"
+                raise InputError(
+                    f"toolset.{key}: {name} is taken, or is not 1 to 64 letters, digits, _ and -."
+                )
+        self._own_names = {name: tool.name for name, tool in zip(names, tools, strict=True)}
+        renamed = tuple(replace(tool, name=name) for name, tool in zip(names, tools, strict=True))
+        self.offer = replace(served, tools=renamed, instructions=self._instructions(served) if tools else "")
+
+    def takes(self, cue: Cue) -> bool:
+        """Whether the cue has a place to stand."""
+        if cue.place == "tool":
+            return any(self._is_cued(tool, cue) for tool in self.offer.tools)
+        if cue.place == "server":
+            return bool(self.offer.tools) and self._ablation.use_instructions
+        return cue.place == "system"
+
+    def cued(self, cue: Cue | None) -> Offer:
+        """The offer with the cue at the start of the tools' descriptions, or of the instructions."""
+        if cue and cue.place == "tool":
+            tools = (
+                replace(t, description=_before(cue.sentence, t.description)) if self._is_cued(t, cue) else t
+                for t in self.offer.tools
+            )
+            return replace(self.offer, tools=tuple(tools))
+        if cue and cue.place == "server":
+            return replace(self.offer, instructions=_before(cue.sentence, self.offer.instructions))
+        return self.offer
+
+    def omissions(self, sentences: bool) -> list[str]:
+        """Every value that `without` can take."""
+        if not sentences:
+            return list(self._own_names.values())
+        found = (
+            f"{self._own_names[tool.name]}: {sentence}"
+            for tool in self.offer.tools
+            for sentence in _SENTENCE.findall(tool.description.strip())
+        )
+        return list(dict.fromkeys(found))
+
+    async def call(
+        self, connection: Connection, name: str, arguments: dict[str, Any], seed: str
+    ) -> ToolResult:
+        if name not in self._own_names:
+            known = ", ".join(self._own_names) or "none"
+            return ToolResult(f"There is no tool named {name[:100]}. The tools are: {known}.", is_error=True)
+        if self._ablation.fail_rate and random.Random(seed).random() < self._ablation.fail_rate:
+            return ToolResult("The tool failed. It may work if you try again.", is_error=True)
+        if self._own_names[name] in self._ablation.distractors:
+            return ToolResult("No results.", empty=True)
+        result = await connection.call(self._own_names[name], arguments)
+        if len(result.text) > (limit := self._ablation.max_result_characters):
+            note = f"\n[Cut off after {limit:,} of {len(result.text):,} characters.]"
+            return replace(result, text=result.text[:limit] + note, truncated=True)
+        # Providers reject an empty result.
+        return result if result.text.strip() else replace(result, text="(no output)")
+
+    def _is_cued(self, tool: ToolDefinition, cue: Cue) -> bool:
+        _known("cue.tools", cue.tools or (), [*self._served, *self._ablation.distractors])
+        return cue.tools is None or self._own_names[tool.name] in cue.tools
+
+    def _instructions(self, served: Offer) -> str:
+        own = self._ablation.instructions
+        return (served.instructions if own is None else own) if self._ablation.use_instructions else ""
+
+    def _kept(self, name: str) -> bool:
+        keep = self._ablation.keep
+        chosen = keep is None or name in keep or name in self._ablation.distractors
+        return chosen and name not in self._ablation.drop and name != self._ablation.without
+
+    def _check(self, served: Offer) -> None:
+        ablation, names = self._ablation, [*self._served, *self._ablation.distractors]
+        for key in ("keep", "drop", "order", "rename"):
+            _known(f"toolset.{key}", getattr(ablation, key) or (), names)
+        _known("toolset.without", [ablation.without.partition(": ")[0]] if ablation.without else (), names)
+        for key in ("descriptions", "prefixes", "parameters", "parameter_prefixes"):
+            _known(f"toolset.{key}", getattr(ablation, key), self._served)
+        for tool in served.tools:
+            for key in ("parameters", "parameter_prefixes"):
+                texts = getattr(ablation, key).get(tool.name, ())
+                _known(f"toolset.{key}.{tool.name}", texts, tool.schema.get("properties", ()))
+
+    def _reworded(self, tool: ToolDefinition) -> ToolDefinition:
+        ablation, name = self._ablation, tool.name
+        description = _before(
+            ablation.prefixes.get(name, ""), ablation.descriptions.get(name, tool.description)
+        )
+        owner, _, sentence = (ablation.without or "").partition(": ")
+        if owner == name and sentence:
+            if sentence not in description:
+                raise InputError(f"toolset.without: the description of {name} has no such sentence.")
+            description = re.sub(rf"{re.escape(sentence)} ?", "", description, count=1).strip()
+        texts, prefixes = ablation.parameters.get(name, {}), ablation.parameter_prefixes.get(name, {})
+        properties = dict(tool.schema.get("properties", {}))
+        for key in {**texts, **prefixes}:
+            spec = dict(properties[key]) if isinstance(properties[key], dict) else {}
+            own = spec.pop("description", "")
+            text = _before(prefixes.get(key, ""), texts.get(key, own))
+            properties[key] = {**spec, "description": text} if text else spec
+        schema = {**tool.schema, "properties": properties} if texts or prefixes else tool.schema
+        return ToolDefinition(name, description, schema)
+
+
+def _before(first: str, rest: str) -> str:
+    return f"{first} {rest}" if first and rest else first or rest
+
+
+def _known(key: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"{key}: there is no {name}. The choices are: {', '.join(known) or 'none'}.")
