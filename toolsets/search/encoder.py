@@ -1,5 +1,6 @@
 """Turns texts into vectors through sentence-transformers."""
 
+import logging
 import re
 from functools import cache
 from pathlib import Path
@@ -48,6 +49,8 @@ def _loaded(model: Model) -> Any:
     import transformers
     from sentence_transformers import MultiVectorEncoder, SentenceTransformer
 
+    # Its warnings, such as that a long query was cut, would land in the middle of the progress display.
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
