@@ -1,7 +1,8 @@
 """Anthropic Messages."""
 
 import json
-from typing import Any
+from types import ModuleType
+from typing import Any, ClassVar
 
 import anthropic
 
@@ -22,7 +23,7 @@ _FINISHES = {
 class AnthropicModel(WireModel):
     """It takes no temperature, since the API has none."""
 
-    sdk = anthropic
+    sdk: ClassVar[ModuleType] = anthropic
     path = "/v1/messages"
     efforts = ("low", "medium", "high", "xhigh", "max")
     vendor = "anthropic"

@@ -7,7 +7,7 @@ over its records.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from cuelab.agents.budget import Budget, Meter, StopReason
 from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn

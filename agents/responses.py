@@ -2,7 +2,8 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from types import ModuleType
+from typing import Any, ClassVar
 
 import openai
 
@@ -16,7 +17,7 @@ _INCOMPLETE = {"max_output_tokens": Finish.MAX_TOKENS, "content_filter": Finish.
 class OpenAIWireModel(WireModel):
     """What Responses and Chat Completions have in common."""
 
-    sdk = openai
+    sdk: ClassVar[ModuleType] = openai
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
     def __init__(

@@ -56,8 +56,8 @@ def _calls(body: str) -> list[ToolCall]:
         try:
             value = json.loads(f"{body}]")  # Small models often leave the list open.
         except (ValueError, RecursionError):
-            name = re.search(r'"name"\s*:\s*"([^"]{1,100})"', body)
-            return [ToolCall("", name[1] if name else "", body)]
+            named = re.search(r'"name"\s*:\s*"([^"]{1,100})"', body)
+            return [ToolCall("", named[1] if named else "", body)]
     calls = []
     for item in value if isinstance(value, list) else [value]:
         item = item if isinstance(item, dict) else {"arguments": item}

@@ -10,7 +10,7 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 from cuelab.sim.records import migrations
 from cuelab.sim.records.texts import Texts
@@ -54,7 +54,7 @@ class Database:
         return row[0] if row else None
 
     def select(self, kind: type[T], where: str = "1", *parameters: Any) -> Iterator[T]:
-        table, names = _shape(kind)
+        table, names = _shape(cast(Any, kind))
         for row in self.execute(f"SELECT {', '.join(names)} FROM {table} WHERE {where}", *parameters):
             yield kind(*row)
 
@@ -63,7 +63,7 @@ class Database:
 
     def save(self, row: Any) -> None:
         """Inserts the row, or updates the one with its key."""
-        self.connection.execute(_upsert(type(row)), tuple(vars(row).values()))
+        self.connection.execute(_upsert(row.__class__), tuple(vars(row).values()))
 
     def study(self, name: str | None) -> str:
         """The study of this name, or else the latest."""

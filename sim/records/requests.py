@@ -36,7 +36,9 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
     for entry in request.get("tools") or ():
         tool = entry.get("function", entry)
         if "name" in tool:
-            schema = next((tool[key] for key in ("input_schema", "parameters", "schema") if key in tool), {})
+            schema: Any = next(
+                (tool[key] for key in ("input_schema", "parameters", "schema") if key in tool), {}
+            )
             tools[tool["name"]] = {"description": tool.get("description", ""), "schema": schema}
     return RequestParts(
         system="\n\n".join(_prose(system)),

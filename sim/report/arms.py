@@ -34,12 +34,16 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
 def print_arms(db: Database, study: str, by_kind: bool, grader: str | None = None) -> None:
     results = load_results(db, study, grader)
     rows = arm_rows(results)
-    terminal.say(f"Study {study}: {len(results.levels)} arms, {results.episodes['task'].nunique():,} tasks.")
+    terminal.say(
+        f"Study {study}. Arms: {len(results.levels)}. Tasks: {results.episodes['task'].nunique():,}."
+    )
     terminal.say(*facts.provenance(db, study), "")
     for kind in dict.fromkeys(row["task_kind"] for row in rows if by_kind or row["task_kind"] is None):
         part = [row for row in rows if row["task_kind"] == kind]
         metrics = [
-            m for m in results.metrics if m not in _DETAIL and any(row.get(m) is not None for row in part)
+            m
+            for m in results.metrics.columns
+            if m not in _DETAIL and any(row.get(m) is not None for row in part)
         ]
         cells = (
             [row["arm"], row["done"], row["failed"], *(_figure(row, str(metric)) for metric in metrics)]

@@ -67,19 +67,15 @@ def caveats(db: Database, study: str) -> list[str]:
         notes.append(
             f"{superseded:,.0f} episodes are left out, as their budget, templates or tool data changed later."
         )
-    query = f"SELECT stop_reason, count(*) {where} AND stop_reason != 'answer' AND NOT superseded GROUP BY 1 ORDER BY 2 DESC"
-    if stops := db.execute(query, study).fetchall():
-        notes.append(f"Other stop reasons than an answer: {', '.join(f'{why} {n:,}' for why, n in stops)}.")
-    if db.value(
-        "SELECT 1 FROM task WHERE study = ? AND split = 'test' AND kind LIKE 'deck\\_%' ESCAPE '\\' AND cluster IS NOT NULL",
+    query = f"SELECT stop_reason, count(*) {where} AND stop_reason != 'answer' AND NOT superseded"
+    if stops := db.execute(f"{query} GROUP BY 1 ORDER BY 2 DESC", study).fetchall():
+        notes.append(f"Stop reasons other than an answer: {', '.join(f'{why} {n:,}' for why, n in stops)}.")
+    if count := db.value(
+        """SELECT count(DISTINCT study) FROM task WHERE split = 'test' AND id IN (SELECT task FROM episode)
+        AND cluster IN (SELECT cluster FROM task WHERE study = ? AND split = 'test')""",
         study,
     ):
-        count = db.value(
-            """SELECT count(DISTINCT study) FROM task WHERE split = 'test'
-            AND cluster IN (SELECT cluster FROM task WHERE study = ?) AND id IN (SELECT task FROM episode)""",
-            study,
-        )
-        notes.append(f"Studies in this database that have used these decks' test split: {count}.")
+        notes.append(f"Studies in this database that have used this study's test split: {count}.")
     lag = db.value("SELECT max(lag_p95_ms) FROM run WHERE study = ? AND role = 'agent'", study)
     if lag and latency and lag > max(_LAG_FLOOR_MS, _LAG_SHARE * latency):
         notes.append(

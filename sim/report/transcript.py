@@ -35,7 +35,7 @@ def transcript(ledger: Ledger, full: bool) -> Iterator[str]:
     task = db.value("SELECT label FROM task WHERE id = ?", episode.task)
     yield f"Episode {episode.id} of study {episode.study}: {arm}, task {task}, repeat {episode.repeat}"
     yield f"Status: {episode.status} ({episode.stop_reason or episode.error or 'unfinished'})"
-    opened = set()
+    opened = set[tuple[int, int]]()
     for call in ledger.calls:
         if call.request and (call.take, call.phase) not in opened:
             parts = request_parts(db.texts.get_request(call.request))

@@ -12,12 +12,14 @@ from cuelab.sim.config.schema import Target
 from cuelab.sim.records.factors import Declared
 from cuelab.sim.runner.cell import Cell, ablation_of
 from cuelab.toolsets.ablation import Ablation
+from cuelab.toolsets.connection import Offer
 from cuelab.toolsets.hashing import hash_json
 
 ADDRESSES = ("model.base_url", "toolset.url", "toolset.command", "toolset.servers")
 _NO_BEHAVIOUR = frozenset(
     {"base_url", "api_key_env", "timeout", "url", "servers", "headers", "env", "command"}
 )
+_LOCATIONS = ("command", "url", "servers")
 _FOLDERS = re.compile(r"[^\s=\"']*[/\\](?=[^\s/\\])")
 Json = dict[str, Any]
 
@@ -29,115 +31,123 @@ class Identity:
 
 
 def identify(cell: Cell, one_default_budget: bool) -> Identity:
-    job, equipment, config = cell.setup.job, cell.setup.equipment, cell.config
-    has_tools, engine = bool(cell.outfit.offer.tools), equipment.toolset.context.get("engine")
-    advised = cell.prompt.uses("advice")
-
-    model = _behavioural(cell.setup.model.settings) | {"version": config.model.version}
-    if has_tools:
-        model["tool_format"] = config.model.tool_format
-    toolset = _behavioural(equipment.toolset.settings) | {"version": config.toolset.version}
-    ablation = asdict(ablation_of(config)) if cell.served.tools else {}
-    command = equipment.toolset.settings.get("command")
-    source = hash_json([asdict(cell.served) | {"document": ""}, command and _FOLDERS.sub("", command)])
-    tools = {
-        **_filled(toolset),
-        **{
-            key: ablation[key]
-            for key in ("max_result_characters", "fail_rate")
-            if ablation.get(key) not in (None, getattr(Ablation, key))
-        },
-        "class": _class(config.toolset),
-        "source": source,
-        "offer": asdict(cell.outfit.offer) | {"document": ""},
-        "rename": ablation.get("rename"),
-    }
-    reading = {"part_characters": cell.part_characters} if len(cell.parts) > 1 else {}
+    config, equipment = cell.config, cell.setup.equipment
+    engine = equipment.toolset.context.get("engine")
+    templates = (
+        key.split(".", 2)[2] for key in cell.setup.job.overridden if key.startswith("tasks.templates.")
+    )
     budget = _budget(cell, one_default_budget)
-    templates = {
-        key: config.tasks.templates.get(key.split(".", 2)[2])
-        for key in job.overridden
-        if key.startswith("tasks.templates.")
-    }
-    behaviour = {
-        "model": _filled(model) | {"class": _class(config.model)},
+    behaviour: Json = {
+        "model": _filled(_model_settings(cell)) | {"class": _class(config.model)},
         "prompt": dict(cell.prompt.sources),
-        "advice": config.toolset.advice.strip() if advised else None,
+        "advice": config.toolset.advice.strip() if cell.prompt.uses("advice") else None,
         "cue": asdict(cell.cue) if cell.cue else None,
-        "toolset": _filled(tools),
+        "toolset": _toolset(cell),
         "engine": engine and engine.fingerprint,
         "corpus": equipment.corpus.fingerprint if equipment.corpus.cards else None,
-        "reading": reading,
+        "reading": {"part_characters": cell.part_characters} if len(cell.parts) > 1 else {},
         "budget": _filled(budget),
         "seed": config.seed,
-        "tasks": templates,
+        "tasks": {name: config.tasks.templates.get(name) for name in templates},
     }
+    return Identity(_filled(behaviour), _declared(cell, behaviour, budget))
 
-    choices: dict[str, str | None] = {
-        group: job.choices.get(group) for group in ("model", "prompt", "cue", "toolset", "engine", "corpus")
+
+def _model_settings(cell: Cell) -> Json:
+    model = cell.config.model
+    tool_format = {"tool_format": model.tool_format} if cell.outfit.offer.tools else {}
+    return _behavioural(cell.setup.model.settings) | {"version": model.version} | tool_format
+
+
+def _toolset(cell: Cell) -> Json:
+    settings, ablation = cell.setup.equipment.toolset.settings, ablation_of(cell.config)
+    command = settings.get("command")
+    # The other ablations show in the offer.
+    unseen = ("max_result_characters", "fail_rate", "rename") if cell.served.tools else ()
+    return _filled(
+        {
+            **_behavioural(settings),
+            **{
+                key: getattr(ablation, key)
+                for key in unseen
+                if getattr(ablation, key) != getattr(Ablation(), key)
+            },
+            "version": cell.config.toolset.version,
+            "class": _class(cell.config.toolset),
+            "source": hash_json([_without_document(cell.served), command and _FOLDERS.sub("", command)]),
+            "offer": _without_document(cell.outfit.offer),
+        }
+    )
+
+
+def _without_document(offer: Offer) -> Json:
+    """The corpus's fingerprint stands for it."""
+    return {"tools": [asdict(tool) for tool in offer.tools], "instructions": offer.instructions}
+
+
+def _declared(cell: Cell, behaviour: Json, budget: Json) -> Declared:
+    job, has_tools = cell.setup.job, bool(cell.outfit.offer.tools)
+    applies = dict.fromkeys(("model", "prompt", "cue", "toolset"), True)
+    applies |= {group: bool(behaviour[group]) for group in ("engine", "corpus")}
+    applies["cue"] = bool(cell.cue) or (has_tools and cell.config.cue.place == "none")
+    settings = _settings(cell, behaviour)
+    sources = {
+        **{f"budget.{key}": hash_json(value) for key, value in budget.items()},
+        **{f"toolset.{key}": behaviour["toolset"]["source"] for key in _LOCATIONS},
+        **{f"corpus.{key}": behaviour["corpus"] for key in ("path", "tags", "rulings")},
+        "cue.file": cell.cue and hash_json(cell.cue.sentence),
     }
-    if not (cell.cue or (has_tools and config.cue.place == "none")):
-        choices["cue"] = None
-    for group in ("engine", "corpus"):
-        choices[group] = choices[group] if behaviour[group] else None
+    model, advice = dict(behaviour["model"]), behaviour["advice"]
+    tool_format = model.pop("tool_format", "native")
+    contents: dict[str, Json] = {
+        "model": {"settings": model, "tool_format": tool_format if has_tools else None},
+        "prompt": behaviour["prompt"],
+        "toolset": {"tools": behaviour["toolset"], "advice": advice},
+        **{group: {group: behaviour[group]} for group in ("cue", "engine", "corpus")},
+    }
+    return Declared(
+        choices={group: job.choices.get(group) if applied else None for group, applied in applies.items()},
+        settings=settings,
+        overridden=[*job.overridden, *(f"budget.{key}" for key in budget), "seed"],
+        contents={
+            group: {part: hash_json(value) for part, value in parts.items() if value is not None}
+            for group, parts in contents.items()
+        },
+        sources={key: source for key, source in sources.items() if key in settings},
+        fallbacks={} if has_tools else {"cue": "none"},
+    )
+
+
+def _settings(cell: Cell, behaviour: Json) -> Json:
+    """Every key that applies to this arm, with its value."""
+    config, taken = cell.config, cell.setup.equipment.toolset.settings
+    model = _model_settings(cell) | {"kwargs": config.model.kwargs}
+    toolset = _behavioural(taken) | {key: taken[key] for key in _LOCATIONS if key in taken}
+    toolset |= {"version": config.toolset.version, "kwargs": config.toolset.kwargs}
+    if cell.served.tools:
+        toolset |= asdict(ablation_of(config))
     if cell.served.document:
         model["context_tokens"], toolset["part_tokens"] = (
             config.model.context_tokens,
             config.toolset.part_tokens,
         )
-    locations = {
-        key: equipment.toolset.settings[key]
-        for key in ("command", "url", "servers")
-        if key in equipment.toolset.settings
-    }
-    applying = {
+    if behaviour["advice"] is not None:
+        toolset["advice"] = behaviour["advice"]
+    budget = asdict(cell.budget)
+    if not cell.outfit.offer.tools:
+        del budget["tool_calls"]
+    groups: dict[str, Json] = {
         "model": model,
         "prompt": behaviour["prompt"],
-        "cue": asdict(config.cue) if cell.cue else {},
-        "toolset": toolset | ablation | locations | ({"advice": behaviour["advice"]} if advised else {}),
-        "engine": asdict(config.engine) if engine else {},
-        "corpus": asdict(config.corpus) if behaviour["corpus"] else {},
-        "budget": {
-            key: value for key, value in asdict(cell.budget).items() if has_tools or key != "tool_calls"
+        "toolset": toolset,
+        "budget": budget,
+        "tasks": {"templates": config.tasks.templates},
+        **{
+            group: asdict(getattr(config, group)) for group in ("cue", "engine", "corpus") if behaviour[group]
         },
     }
-    settings = {f"{group}.{key}": value for group, keys in applying.items() for key, value in keys.items()}
-    settings |= {"seed": config.seed, "tasks.templates": config.tasks.templates}
-    for group in ("model", "toolset"):
-        settings[f"{group}.kwargs"] = getattr(config, group).kwargs
-    sources = {
-        f"budget.{key}": hash_json(value) for key, value in budget.items() if f"budget.{key}" in settings
-    }
-    sources |= {f"toolset.{key}": source for key in locations}
-    sources |= {
-        f"corpus.{key}": str(behaviour["corpus"])
-        for key in ("path", "tags", "rulings")
-        if behaviour["corpus"]
-    }
-    sources |= {"cue.file": hash_json(cell.cue.sentence)} if cell.cue else {}
-    contents = {
-        "model": {
-            "settings": {**behaviour["model"], "tool_format": None},
-            **({"format": config.model.tool_format} if has_tools else {}),
-        },
-        "prompt": behaviour["prompt"],
-        "cue": {"cue": behaviour["cue"]},
-        "toolset": {"tools": behaviour["toolset"], **({"advice": behaviour["advice"]} if advised else {})},
-        "engine": {"engine": behaviour["engine"]},
-        "corpus": {"corpus": behaviour["corpus"]},
-    }
-    declared = Declared(
-        choices=choices,
-        settings=settings,
-        overridden=[*job.overridden, *(f"budget.{key}" for key in budget), "seed"],
-        contents={
-            group: {part: hash_json(value) for part, value in parts.items()}
-            for group, parts in contents.items()
-        },
-        sources=sources,
-        fallbacks={} if has_tools else {"cue": "none"},
-    )
-    return Identity(_filled(behaviour), declared)
+    flat = {f"{group}.{key}": value for group, keys in groups.items() for key, value in keys.items()}
+    return flat | {"seed": config.seed}
 
 
 def _budget(cell: Cell, one_default: bool) -> Json:

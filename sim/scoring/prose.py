@@ -48,9 +48,9 @@ def mentioned(text: str, names: Names, opening_counts: bool = False) -> list[str
 
 def _in_run(run: str, names: Names, wary: bool, opens: bool, announced: bool) -> list[str]:
     pieces, found = _pieces(run, names), []
-    if len(pieces) == 2 and not opens and " and " not in run and " or " not in run:
-        if not all(map(names.resolve, pieces)) and pieces[1] != "I":
-            return [run] if announced else []
+    titled = len(pieces) == 2 and not opens and " and " not in run and " or " not in run
+    if titled and not all(map(names.resolve, pieces)) and pieces[1] != "I":
+        return [run] if announced else []
     for number, piece in enumerate(pieces):
         first = opens and number == 0
         rest = piece.partition(" ")[2]
@@ -95,7 +95,7 @@ def _unknown(items: list[str], names: Names) -> list[str]:
 
 def _pieces(text: str, names: Names) -> list[str]:
     """The text cut at commas and conjunctions, except those inside a real name."""
-    parts, pieces, start = _BETWEEN.split(text), [], 0
+    parts, pieces, start = _BETWEEN.split(text), list[str](), 0
     while start < len(parts):
         ends = range(min(len(parts), start + 2 * _LONGEST - 1), start + 1, -2)
         end = next((end for end in ends if names.resolve("".join(parts[start:end]))), start + 1)

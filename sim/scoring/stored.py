@@ -98,7 +98,8 @@ def save_scores(
         m for m, s in (old or {}).items() if s.scorer_version != scores.version
     }
     for metric in stale:
-        retire = "UPDATE OR REPLACE score SET retired_at = ? WHERE episode = ? AND metric = ? AND grader = ? AND retired_at = ''"
+        retire = """UPDATE OR REPLACE score SET retired_at = ?
+            WHERE episode = ? AND metric = ? AND grader = ? AND retired_at = ''"""
         db.execute(retire, now(), episode.id, metric, grader)
     for metric, value in scores.metrics.items():
         if old is None or metric in stale:

@@ -21,7 +21,7 @@ class FileTasks(TaskSet):
         self._corpus, self._match = corpus, match
         file = existing_path("tasks.path", path)
         lines: dict[str, int] = {}
-        tasks = []
+        tasks: list[Task] = []
         for line, row in read_rows(file, required=("id", "prompt")):
             try:
                 task = self._task(row)

@@ -45,7 +45,7 @@ class SearchTasks(TaskSet):
             ("known_item", self._known_items(_QUOTAS["known_item"])),
         ):
             for number, request in enumerate(requests):
-                names = sorted({self._cards[index].name for index in np.flatnonzero(request.cards)})
+                names = sorted({self._cards[index].name for index in np.flatnonzero(request.cards).tolist()})
                 task = Task(request.id, request.text, kind, answer_format="names", relevant=names)
                 placed.append((number / len(requests), task))
         # Interleaved, so that `tasks.limit` keeps the kinds in proportion.
@@ -115,7 +115,7 @@ class SearchTasks(TaskSet):
         types, _, subtypes = card.type_line.lower().partition(" — ")
         words, stats = [*subtypes.split(), *types.split()], card.faces[0].stats
         cards = need.cards & self._having(card.colors, words, card.mana_value)
-        for index in np.flatnonzero(cards):
+        for index in np.flatnonzero(cards).tolist():
             other = self._cards[index]
             cards[index] = other.rarity == card.rarity and other.faces[0].stats == stats
         looks = [
