@@ -22,6 +22,7 @@ def run() -> None:
 
 for command in (
     results.report,
+    results.compare,
     results.show,
     corpus.index,
 ):

@@ -19,12 +19,19 @@ def report(
     from cuelab.sim.records.database import Database
     from cuelab.sim.records.frames import load_results
     from cuelab.sim.records.sheets import write_csv
-    from cuelab.sim.report.arms import arm_rows, print_arms
+    from cuelab.sim.report import facts, terminal
+    from cuelab.sim.report.arms import arm_rows
+    from cuelab.sim.report.overview import print_report
+    from cuelab.toolsets.errors import InputError
 
-    with Database(db) as records:
+    if as_json and as_csv:
+        raise InputError("give only one of --json and --csv.")
+    with Database(db) as records, records.snapshot():
         name = records.study(study)
         if as_json or as_csv:
             results = load_results(records, name, grader)
+            for note in facts.provenance(records, name):
+                terminal.warn(note)
             columns = ["arm", "task_kind", "done", "failed", *map(str, results.metrics)]
             rows = arm_rows(results)
             if as_json:
@@ -32,7 +39,43 @@ def report(
             else:
                 write_csv(sys.stdout, columns, ([row.get(key) for key in columns] for row in rows))
         else:
-            print_arms(records, name, by_kind=True, grader=grader)
+            print_report(records, name, grader)
+
+
+def compare(
+    study: StudyName = None,
+    db: Db = DEFAULT_DB,
+    factor: Annotated[
+        str | None, Option(metavar="NAME", help="By default, all factors and their two-way interactions.")
+    ] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="By default, those of the report.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="LEVEL", help="By default none, or else the first level swept.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Keep these levels of a factor, or of kind.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="KEY", help="Split by kind, or by a factor.")] = None,
+    grader: Grader = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether a factor made a difference."""
+    from cuelab.sim.records.database import Database
+    from cuelab.sim.records.frames import load_results
+    from cuelab.sim.report import facts, terminal
+    from cuelab.sim.report.comparison import asked_effects, effect_json, print_effects
+
+    with Database(db) as records:
+        name = records.study(study)
+        results, notes = load_results(records, name, grader), facts.provenance(records, name)
+    effects = asked_effects(results, factor, metric, baseline, where or [], by)
+    if as_json:
+        for note in notes:
+            terminal.warn(note)
+        print_json([effect_json(effect) for effect in effects])
+    else:
+        terminal.say(f"Study {name}.", *notes, "")
+        print_effects(effects)
 
 
 def show(

@@ -2,15 +2,11 @@
 
 from typing import Any
 
-from cuelab.sim.analysis import Results, format_value, summarise_arms
+from cuelab.sim.analysis import Results, summarise_arms
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.report import facts, terminal
-
-_DETAIL = (
-    *("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens"),
-    "model_calls",
-)
+from cuelab.sim.report.metrics import Metrics, figure
 
 
 def arm_rows(results: Results) -> list[dict[str, Any]]:
@@ -33,27 +29,30 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
 
 def print_arms(db: Database, study: str, by_kind: bool, grader: str | None = None) -> None:
     results = load_results(db, study, grader)
-    rows = arm_rows(results)
-    terminal.say(
-        f"Study {study}. Arms: {len(results.levels)}. Tasks: {results.episodes['task'].nunique():,}."
-    )
+    print_heading(db, study, results)
+    print_arm_tables(results, by_kind)
+    print_notes(db, study)
+
+
+def print_heading(db: Database, study: str, results: Results) -> None:
+    tasks = results.episodes["task"].nunique()
+    terminal.say(f"Study {study}. Arms: {len(results.levels)}. Tasks: {tasks:,}.")
     terminal.say(*facts.provenance(db, study), "")
-    for kind in dict.fromkeys(row["task_kind"] for row in rows if by_kind or row["task_kind"] is None):
-        part = [row for row in rows if row["task_kind"] == kind]
-        metrics = [
-            m
-            for m in results.metrics.columns
-            if m not in _DETAIL and any(row.get(m) is not None for row in part)
-        ]
-        cells = (
-            [row["arm"], row["done"], row["failed"], *(_figure(row, str(metric)) for metric in metrics)]
-            for row in part
-        )
-        terminal.table(
-            ["arm" if kind is None else f"arm, on {kind}", "done", "failed", *map(str, metrics)], cells
-        )
+
+
+def print_notes(db: Database, study: str) -> None:
     terminal.say("Figures are means for an episode.", *facts.spend(db, study), *facts.caveats(db, study))
 
 
-def _figure(row: dict[str, Any], metric: str) -> str | None:
-    return None if row.get(metric) is None else format_value(row[metric], metric in row["shares"])
+def print_arm_tables(results: Results, by_kind: bool) -> None:
+    rows, metrics = arm_rows(results), Metrics.of(results)
+    for kind in dict.fromkeys(row["task_kind"] for row in rows if by_kind or row["task_kind"] is None):
+        part = [row for row in rows if row["task_kind"] == kind]
+        columns = {name: [f"{row[name]:,}" for row in part] for name in ("done", "failed")}
+        for metric in metrics.shown if kind is None else (*metrics.quality, *metrics.leading):
+            if any(row.get(metric) is not None for row in part):
+                columns[metric] = [
+                    figure(row.get(metric), metric, metric in row.get("shares", ())) for row in part
+                ]
+        title = "arm" if kind is None else f"arm, on {kind}"
+        terminal.fitted_tables(title, [row["arm"] for row in part], columns)

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,10 @@ from rich.text import Text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 400
+_FITTED = 120
+_NARROWEST_LABEL = 36
+_WIDEST_LABEL = 64
+_GAP = 2
 
 
 def plain(text: object) -> str:
@@ -36,3 +41,34 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1
     # A table squeezed into a narrow terminal would lose digits, so it keeps its width.
     Console(width=_UNWRAPPED, highlight=False).print(drawn)
     print()
+
+
+def fitted_tables(title: str, labels: Sequence[str], columns: Mapping[str, Sequence[str]]) -> None:
+    """Figures by column, within 120 characters: long labels wrap, and too many columns make more tables."""
+    widths = {name: _GAP + max(map(len, [name, *cells])) for name, cells in columns.items()}
+    longest = max(len(plain(label)) for label in [title, *labels])
+    if (room := _FITTED - sum(widths.values())) >= min(longest, _NARROWEST_LABEL):
+        parts = [list(columns)]
+    else:
+        room = min(longest, _WIDEST_LABEL)
+        parts = _even_parts(widths, _FITTED - room)
+    title, *labels = (
+        textwrap.fill(plain(label), room, subsequent_indent="  ", break_on_hyphens=False)
+        for label in [title, *labels]
+    )
+    for names in parts:
+        table([title, *names], zip(labels, *(columns[name] for name in names), strict=True))
+
+
+def _even_parts(widths: Mapping[str, int], room: int) -> list[list[str]]:
+    total = sum(widths.values())
+    share = total / -(-total // room)
+    parts: list[list[str]] = []
+    used = room
+    for name, width in widths.items():
+        if used >= share or used + width > room:
+            parts.append([])
+            used = 0
+        parts[-1].append(name)
+        used += width
+    return parts

@@ -1,0 +1,119 @@
+"""`cuelab compare`: the effects that were asked for, as tables or as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cuelab.sim.analysis import Effect, Interaction, Results, compare, effects, rank_levels
+from cuelab.sim.analysis.design import Design
+from cuelab.sim.report import terminal
+from cuelab.sim.report.findings import REMOVAL, conclusion, factors_of, is_found, tally
+from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
+from cuelab.toolsets.errors import InputError
+
+_JSON_FIELDS = (
+    *("factor", "metric", "baseline", "level", "tasks", "difference", "ci_low", "ci_high", "p_value"),
+    *("p_adjusted", "verdict", "baseline_mean", "level_mean", "clusters", "wins", "ties", "losses", "sign_p"),
+    *("detectable", "noise", "tasks_left_out", "failed", "group", "sentence"),
+    *("other_factor", "other_baseline", "other_level"),
+)
+
+
+def asked_effects(
+    results: Results,
+    factor: str | None,
+    metric: str | None,
+    baseline: str | None,
+    conditions: Sequence[str],
+    by: str | None,
+) -> list[Effect]:
+    """One factor's effects, or else all main effects and two-way interactions."""
+    if results.metrics.columns.empty:
+        raise InputError("this study has no finished episode to compare.")
+    levels = Design(results.levels).factors
+    if not levels:
+        raise InputError("this study has no factor to compare. Sweep one, as in: cuelab run -m cue=none,tool")
+    where = _where(conditions, levels)
+    metrics = [metric] if metric else Metrics.of(results).shown
+    if factor == REMOVAL and by is None:
+        found = [e for name in metrics for e in rank_levels(results, factor, name, baseline, where)]
+    elif factor is not None:
+        found = [e for name in metrics for e in compare(results, factor, name, baseline, where, by)]
+    else:
+        baselines = {name: baseline for name in levels if baseline and baseline in levels[name]}
+        if baseline is not None and not baselines:
+            raise InputError(
+                f"--baseline: no factor has the level {baseline!r}. Factors: {', '.join(levels)}."
+            )
+        both = effects(results, metrics, baselines, where, by)
+        found = [e for name in metrics for e in (*both.main, *both.interactions) if e.metric == name]
+    if not found:
+        raise InputError("no two arms that differ in one factor alone have finished the same task.")
+    # A metric that the user did not name, and that does not apply here, is not worth a row.
+    return found if metric else [effect for effect in found if effect.tasks] or found
+
+
+def effect_json(effect: Effect) -> dict[str, Any]:
+    fields = {name: getattr(effect, name, None) for name in _JSON_FIELDS}
+    if isinstance(effect, Interaction):
+        fields["factor"] += f":{effect.other_factor}"  # So that it is never taken for a main effect.
+    return fields | {
+        "ratio": effect.ratio and vars(effect.ratio),
+        "moved": [vars(move) for move in effect.moved],
+    }
+
+
+def print_effects(found: Sequence[Effect]) -> None:
+    for metric in dict.fromkeys(effect.metric for effect in found):
+        print_table([effect for effect in found if effect.metric == metric])
+    terminal.say(
+        "W/T/L: tasks, or decks, on which the level is higher, equal and lower, with the sign test's p.",
+        "Noise: two identical arms differ by less, 19 times in 20. It takes repeats.",
+        "Can miss: the study finds a smaller difference than this less than 4 times in 5.",
+    )
+    if len(found) > 1:
+        terminal.say(f"*: {tally(found)}")
+    elif moved := found[0].moved[:5]:
+        moves = ", ".join(f"{move.task} ({change(move.difference, found[0])})" for move in moved)
+        terminal.say(f"Moved most: {moves}.")
+    terminal.say("", conclusion(found).sentence)
+
+
+def print_table(found: Sequence[Effect]) -> None:
+    """The effects on one metric."""
+    first = found[0]
+    columns: dict[str, list[str]] = {
+        "difference": [change(e.difference, e) for e in found],
+        "95% interval": [interval(e) for e in found],
+        "ratio": [ratio(e) for e in found],
+        "p": [p_value(e.p_value) for e in found],
+        "Holm": [p_value(e.p_adjusted) + (" *" if is_found(e) else "  ") for e in found],
+        "tasks": [f"{e.tasks:,}" for e in found],
+        "left out": [f"{e.tasks_left_out:,}" for e in found],
+        "failed": [f"{e.failed:,}" for e in found],
+        "W/T/L": [f"{e.wins}/{e.ties}/{e.losses}" for e in found],
+        "sign p": [p_value(e.sign_p) for e in found],
+        "noise": [change(e.noise, e, signed=False) for e in found],
+        "can miss": [change(e.detectable, e, signed=False) for e in found],
+    }
+    for name in ("ratio", "left out", "failed"):
+        if set(columns[name]) <= {figure(None), "0"}:
+            del columns[name]
+    title = f"{first.metric}, in points" if first.share else first.metric
+    terminal.fitted_tables(title, [contrast(effect) for effect in found], columns)
+
+
+def contrast(effect: Effect) -> str:
+    text = f"{effect.baseline} → {effect.level}"
+    if isinstance(effect, Interaction):
+        text = f"({text}) × ({effect.other_baseline} → {effect.other_level})"
+    return f"{f'[{effect.group}] ' if effect.group else ''}{factors_of(effect)}: {text}"
+
+
+def _where(conditions: Sequence[str], levels: dict[str, list[str]]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for condition in conditions:
+        key, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"--where: write KEY=VALUE, as in kind=known_item, not {condition!r}.")
+        where.setdefault(key, []).extend([value] if value in levels.get(key, ()) else value.split(","))
+    return where

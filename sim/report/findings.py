@@ -1,0 +1,77 @@
+"""Chooses, from all of a study's effects, the few that are worth saying in words."""
+
+from collections.abc import Sequence
+
+from cuelab.sim.analysis import Effect, Interaction, Verdict
+from cuelab.sim.analysis.sentences import counted
+from cuelab.sim.report.metrics import Metrics
+
+REMOVAL = "toolset.without"
+_EACH = 3
+
+
+def is_found(effect: Effect) -> bool:
+    return effect.verdict in (Verdict.HIGHER, Verdict.LOWER)
+
+
+def factors_of(effect: Effect) -> str:
+    return f"{effect.factor} × {effect.other_factor}" if isinstance(effect, Interaction) else effect.factor
+
+
+def findings(effects: Sequence[Effect], metrics: Metrics) -> list[Effect]:
+    """For each factor: what it did to quality, found or not, and then what else it was found to do."""
+    chosen: list[Effect] = []
+    for factors in dict.fromkeys(map(factors_of, effects)):
+        own = [effect for effect in effects if factors_of(effect) == factors]
+        on = {metric: [effect for effect in own if effect.metric == metric] for metric in metrics.shown}
+        if isinstance(own[0], Interaction):
+            chosen += [e for metric in metrics.outcomes for e in _largest(on[metric], 1)]
+            continue
+        main = next(filter(on.get, metrics.shown))
+        said = _largest(on[main], _EACH)
+        if len(said) < _EACH and (silent := [effect for effect in on[main] if not is_found(effect)]):
+            said.append(_least_sure(silent))
+        if not any(map(is_found, said)):
+            said += [e for metric in metrics.quality[1:] for e in _largest(on[metric], 1)][:1]
+        if main != "used_tools" and (use := on.get("used_tools")):
+            # Whether the agent calls its tools is the very question that a cue asks.
+            said += _largest(use, _EACH) or ([_least_sure(use)] if factors.startswith("cue") else [])
+        spend = "cost_usd" if factors.startswith("model") and "cost_usd" in on else "tokens"
+        chosen += said + (_largest(on.get(spend, []), 1) if spend != main else [])
+    return chosen
+
+
+def conclusion(effects: Sequence[Effect]) -> Effect:
+    """The largest difference found on the first metric that has one. Else the one that could be missed."""
+    main = [effect for effect in effects if not isinstance(effect, Interaction)]
+    for some in (main, effects):
+        for metric in dict.fromkeys(effect.metric for effect in some):
+            if found := _largest([effect for effect in some if effect.metric == metric], 1):
+                return found[0]
+    return _least_sure([effect for effect in main or effects if effect.metric == effects[0].metric])
+
+
+def tally(effects: Sequence[Effect]) -> str:
+    found = sum(map(is_found, effects))
+    return (
+        f"{found:,} of {counted(len(effects), 'comparison')} found a difference, after Holm's correction"
+        " within each metric."
+    )
+
+
+def removals(effects: Sequence[Effect], metrics: Metrics) -> dict[str, list[Effect]]:
+    """By metric, what leaving out each tool or sentence did, the most harmful first."""
+    rankings = {}
+    for metric in metrics.outcomes:
+        own = [e for e in effects if (factors_of(e), e.metric, e.baseline) == (REMOVAL, metric, "none")]
+        if own:
+            rankings[metric] = sorted(own, key=lambda e: (e.difference or 0) * (-1) ** e.lower_is_better)
+    return rankings
+
+
+def _largest(effects: Sequence[Effect], count: int) -> list[Effect]:
+    return sorted(filter(is_found, effects), key=lambda effect: -abs(effect.difference or 0))[:count]
+
+
+def _least_sure(effects: Sequence[Effect]) -> Effect:
+    return max(effects, key=lambda effect: (effect.tasks > 0, abs(effect.difference or 0)))

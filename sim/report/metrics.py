@@ -1,0 +1,96 @@
+"""Which of a study's metrics a report leads with, and how their figures are written."""
+
+from dataclasses import dataclass
+
+from cuelab.sim.analysis import Effect, Results, format_difference, format_p, format_value
+from cuelab.sim.records.frames import USAGE_METRICS
+
+MISSING = "-"
+MEANINGS = {
+    "p_at_10": "the share of the first ten picks that are relevant",
+    "found": "a wanted item is among the picks",
+    "correct": "the answer, or its first pick, is right",
+    "ndcg_at_10": "how well the first ten picks are ranked",
+    "deck_fit": "how well the picks fit the deck, as a share of the top grade",
+    "game_score": "the judge's score for a game, from 0 to 100",
+    "rule_breaks": "picks that break a deck rule",
+    "used_tools": "the share of episodes with a tool call",
+    "empty_calls": "the share of tool calls that found nothing",
+    "tokens": "input and output tokens of an episode",
+    "cost_usd": "the cost of an episode",
+    "latency_ms": "milliseconds that an episode's calls took",
+    "tool_calls": "tool calls of an episode",
+}
+_BEHAVIOUR = ("used_tools", "empty_calls")
+_USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
+
+
+@dataclass(frozen=True)
+class Metrics:
+    quality: tuple[str, ...]
+    """How well the task was done. The first is the one that the study is judged by."""
+    behaviour: tuple[str, ...]
+    usage: tuple[str, ...]
+    """Without the split of tokens, and without a cost that is zero throughout."""
+
+    @classmethod
+    def of(cls, results: Results) -> "Metrics":
+        names = [str(name) for name in results.metrics.columns]
+        priced = "cost_usd" in names and results.metrics["cost_usd"].any()
+        return cls(
+            tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS)),
+            tuple(name for name in _BEHAVIOUR if name in names),
+            tuple(name for name in _USAGE if name in names and (priced or name != "cost_usd")),
+        )
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return self.quality + self.behaviour + self.usage
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """Did it help, and did the agent use it?"""
+        return self.quality[:1] + tuple(name for name in self.behaviour if name == "used_tools")
+
+    @property
+    def leading(self) -> tuple[str, ...]:
+        return self.outcomes + tuple(name for name in self.usage if name == "tokens")
+
+
+def figure(value: float | None, metric: str = "", share: bool = False) -> str:
+    if value is None:
+        return MISSING
+    if metric == "cost_usd":
+        return (
+            f"${value:,.2f}" if value >= 1 or value == round(value, 2) else f"${format_value(value, False)}"
+        )
+    return format_value(value, share)
+
+
+def change(value: float | None, effect: Effect, signed: bool = True) -> str:
+    """A difference on an effect's metric. That of a share is in points."""
+    if value is None:
+        return MISSING
+    if effect.metric == "cost_usd":
+        return ("" if not signed or not value else "+" if value > 0 else "-") + figure(abs(value), "cost_usd")
+    return format_difference(value, effect.share, signed, unit=False)
+
+
+def interval(effect: Effect) -> str:
+    if effect.ci_low is None or effect.ci_high is None:
+        return MISSING
+    return f"{change(effect.ci_low, effect)} to {change(effect.ci_high, effect)}"
+
+
+def ratio(effect: Effect) -> str:
+    if (found := effect.ratio) is None:
+        return MISSING
+    value, low, high = (
+        None if each is None else f"{each:.2f}" if 0.1 <= each < 10 else figure(each)
+        for each in (found.value, found.ci_low, found.ci_high)
+    )
+    return f"×{value} ({low} to {high})" if low and high else f"×{value}"
+
+
+def p_value(p: float | None) -> str:
+    return MISSING if p is None else format_p(p).replace("p = ", "").replace("p < ", "<")
