@@ -1,5 +1,6 @@
 """Keyword search."""
 
+import logging
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -45,6 +46,8 @@ class BM25Engine:
     def _index(self) -> Any:
         import bm25s
 
+        # Importing it turns on its debug messages.
+        logging.getLogger("bm25s").setLevel(logging.WARNING)
         if len(self._corpus.cards) < _CACHED_FROM_CARDS:
             return self._build()
         key = hash_json([self.fingerprint, Stemmer.version(), version("bm25s"), self._corpus.fingerprint])

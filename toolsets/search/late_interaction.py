@@ -27,7 +27,7 @@ _UNIT = 2**15
 _BLOCK_CARDS = 256
 _ROUND_CARDS = 64
 # The shortlist ends where a card would have to gain this many standard deviations more than is usual.
-_MARGIN = 4.0
+_MARGIN = 3.5
 
 
 class MaxSimIndex:
@@ -99,8 +99,8 @@ class MaxSimIndex:
             for start, place, length in (np.stack([starts, places, lengths], 1) * rows.strides[0]).tolist():
                 self._file.seek(start)
                 self._file.readinto(buffer[place : place + length])
-        similarities = (query / _UNIT) @ rows.astype(np.float32).T
-        scores: Vectors = np.maximum.reduceat(similarities, places, axis=1).sum(axis=0)
+        similarities = rows.astype(np.float32) @ (query / _UNIT).T
+        scores: Vectors = np.maximum.reduceat(similarities, places).sum(axis=1)
         return scores
 
 

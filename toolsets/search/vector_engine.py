@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
 from cuelab.toolsets.corpus.card import indexed_text
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import InputError
@@ -41,6 +43,7 @@ class VectorEngine:
             kind, engine = ("not a", "dense") if self.late_interaction else ("a", "colbert")
             raise InputError(f"engine.model: {model} is {kind} late-interaction model. Use engine={engine}.")
         self._queries = QueryCache(self._encoder.queries)
+        self._thread_pools = ThreadpoolController()
         self.fingerprint = f"{self.version}/{self._encoder.model.revision}"
 
     def prepare(self) -> None:
@@ -52,13 +55,22 @@ class VectorEngine:
         return self._queries.load(queries)
 
     def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
-        return [self.index.search(query, mask, limit) for query in self._queries.vectors(queries)]
+        index, vectors = self.index, self._queries.vectors(queries)
+        # The products are small. On a busy machine, threads that wait for each other take five times as long.
+        with self._thread_pools.limit(limits=1, user_api="blas"):
+            return [index.search(query, mask, limit) for query in vectors]
 
     @cached_property
     def index(self) -> VectorIndex:
-        store, texts = self._encoder.folder, [indexed_text(card) for card in self._corpus.cards]
-
         def build(folder: Path) -> None:
-            self.index_type.build(folder, stored_vectors(store, texts, self._encoder.documents))
+            matrices = stored_vectors(self._encoder.folder, self._texts(), self._encoder.documents)
+            self.index_type.build(folder, matrices)
 
-        return cached_index(store / "indexes" / hash_json([self.version, texts]), build, self.index_type)
+        return cached_index(self.index_folder, build, self.index_type)
+
+    @cached_property
+    def index_folder(self) -> Path:
+        return self._encoder.folder / "indexes" / hash_json([self.version, self._texts()])
+
+    def _texts(self) -> list[str]:
+        return [indexed_text(card) for card in self._corpus.cards]

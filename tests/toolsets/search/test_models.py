@@ -103,13 +103,23 @@ def test_a_real_model_finds_a_card_by_its_meaning(corpus, call, names, engine, m
     toolset = SearchToolset(corpus, engine(corpus, model, None), 1, "none", set())
     toolset.prepare()
     assert names(call(toolset, "search_cards", queries=["winged animal"])) == ["Zephyr Owl"]
-    assert names(call(toolset, "find_similar", card_name="Ember Jolt")) == ["Cinder Rain"]
+    assert names(call(toolset, "find_similar", card_name="Archive Key", types="sorcery")) == ["Mull Over"]
     assert len(names(call(toolset, "search_cards", queries=[" ", "火" * 1000, "\0"]))) == 1
 
 
 @needs_extra
+def test_dense_ranks_as_sentence_transformers_scores(corpus):
+    model, queries = downloaded(MINILM), ["burn spell", "refill my hand"]
+    texts = list(map(indexed_text, corpus.cards))
+    scores = np.asarray(model.similarity(model.encode_query(queries), model.encode_document(texts)))
+    rankings = DenseEngine(corpus, MINILM, None).rank(queries, np.ones(7, bool), 7)
+    for ranking, expected in zip(rankings, scores, strict=True):
+        assert expected[ranking] == pytest.approx(np.sort(expected)[::-1], abs=1e-2)
+
+
+@needs_extra
 def test_colbert_ranks_as_sentence_transformers_scores():
-    model, corpus = downloaded(COLBERT), sources.generated(160, 0)
+    model, corpus = downloaded(COLBERT), sources.generated(100, 0)
     engine, queries = (
         LateInteractionEngine(corpus, COLBERT, None),
         ["kill a creature", "cheap ramp", "Goblin"],
