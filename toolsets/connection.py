@@ -1,16 +1,23 @@
 """The client's side of a toolset: what a server offers, and calls to it."""
 
-from collections.abc import AsyncIterator
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from cuelab.toolsets.errors import ToolServerError, one_line
+from cuelab.toolsets.errors import ToolError, ToolServerError
 from cuelab.toolsets.files import well_formed
+from cuelab.toolsets.links import Link, linked
+from cuelab.toolsets.portable import portable_name, portable_schema
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
 if TYPE_CHECKING:
-    from mcp import Client
+    from mcp import Client, types
+
+MAX_TOOLS = 1000
 
 # Keys of a result's `_meta`, by which a server says that nothing matched, that a cache shortened the call,
 # and how long the call queued.
@@ -34,6 +41,8 @@ class Offer:
     instructions: str = ""
     document: str = ""
     """Text to read in the prompt. Blank lines mark where it may be cut into parts."""
+    notices: tuple[str, ...] = ()
+    """For the user: what had to be changed for providers to accept the tools."""
 
 
 @dataclass(frozen=True)
@@ -48,58 +57,129 @@ class ToolResult:
     truncated: bool = False
 
 
+@dataclass(frozen=True)
+class _Route:
+    link: Link
+    name: str
+    parameters: Mapping[str, str]
+    """The server's own names for those that were renamed."""
+
+
 class Connection:
-    def __init__(self, client: "Client | None", reads_resources: bool) -> None:
-        self._client = client
+    def __init__(self, links: Mapping[str, Link], reads_resources: bool) -> None:
+        self._links = links
         self._reads_resources = reads_resources
+        self._routes: dict[str, _Route] | None = None
 
     async def offer(self) -> Offer:
-        if self._client is None:
-            return Offer()
-        tools: list[ToolDefinition] = []
-        cursor, more = None, self._client.server_capabilities.tools is not None
-        while more:
-            page = await self._client.list_tools(cursor=cursor)
-            tools += [ToolDefinition(t.name, t.description or "", t.input_schema) for t in page.tools]
-            cursor, more = page.next_cursor, bool(page.next_cursor)
-        texts = []
-        if self._reads_resources:
-            for resource in (await self._client.list_resources()).resources:
-                contents = (await self._client.read_resource(resource.uri)).contents
-                texts += [getattr(content, "text", "") for content in contents]
-        return Offer(tuple(tools), self._client.instructions or "", "\n\n".join(texts))
+        tools, notices = await self._tools()
+        instructions, texts = [], list[str]()
+        for link in self._links.values():
+            instructions.append(link.scrubbed(await link.ask("its instructions", _instructions)))
+            texts += await link.ask("its resources", _resources) if self._reads_resources else ()
+        return Offer(
+            tuple(tools), "\n\n".join(filter(None, instructions)), "\n\n".join(texts), tuple(notices)
+        )
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        from mcp import MCPError, types
-
-        assert self._client is not None, "with no server there is no tool to call"
+        began = perf_counter()
+        if self._routes is None:
+            await self._tools()
+        if (route := (self._routes or {}).get(name)) is None:
+            return ToolResult(f"There is no tool named {name}.", is_error=True)
+        own = {route.parameters.get(key, key): value for key, value in well_formed(arguments).items()}
+        await route.link.start()
+        # A restart is no part of the tool's latency.
+        waited = (perf_counter() - began) * 1000 if route.link.outside else 0.0
         try:
-            result = await self._client.call_tool(name, arguments)
-        except Exception as error:
-            if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
-                return ToolResult(error.message, is_error=True)
-            raise ToolServerError(f"the tool server failed on {name}: {one_line(error)}") from error
-        text = well_formed("\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content))
-        meta = result.meta or {}
+            result = await route.link.ask(name, lambda client: client.call_tool(route.name, own))
+        except ToolError as error:
+            return ToolResult(str(error), is_error=True, wait_ms=waited)
+        text, meta = route.link.scrubbed(well_formed(_text(result))), result.meta or {}
         empty = not result.is_error and bool(meta.get(EMPTY_KEY, text.strip() in ("", "[]", "{}")))
-        return ToolResult(
-            text, result.is_error, empty, float(meta.get(WAIT_KEY, 0)), bool(meta.get(CACHED_KEY))
-        )
+        waited += queued if isinstance(queued := meta.get(WAIT_KEY), int | float) and queued > 0 else 0
+        return ToolResult(text, result.is_error, empty, waited, bool(meta.get(CACHED_KEY)))
+
+    async def _tools(self) -> tuple[list[ToolDefinition], list[str]]:
+        listed = []
+        for server, link in self._links.items():
+            try:
+                listed += [(server, tool) for tool in await link.ask("its list of tools", _listed)]
+            except ToolError as error:
+                raise ToolServerError(f"the tool server did not list its tools: {error}") from None
+        counts = Counter(tool.name for _, tool in listed)
+        unique = {name for name, count in counts.items() if count == 1}
+        tools, notices, routes = [], [], dict[str, _Route]()
+        for server, tool in listed:
+            wanted = tool.name if tool.name in unique else f"{server}_{tool.name}"
+            # A name that needs no change never gives way to one that does.
+            others = unique - {wanted} if tool.name in unique else unique
+            name = portable_name(wanted, {*routes, *others})
+            schema, parameters = portable_schema(tool.input_schema)
+            link = self._links[server]
+            routes[name] = _Route(link, tool.name, parameters)
+            tools.append(ToolDefinition(name, link.scrubbed(tool.description or ""), schema))
+            if name != tool.name:
+                notices.append(f"The tool {tool.name}{server and f' of {server}'} is offered as {name}.")
+            if schema != {"properties": {}, **tool.input_schema}:
+                notices.append(f"The schema of {name} is changed into one that providers accept.")
+        self._routes = routes
+        return tools, notices
 
 
 @asynccontextmanager
 async def connect(toolset: Toolset, episode: EpisodeContext) -> AsyncIterator[Connection]:
     stack = AsyncExitStack()
     try:
-        client = None
-        if (server := toolset.server(episode)) is not None:
-            from mcp import Client
-
-            try:
-                client = await stack.enter_async_context(Client(server))
-            except Exception as error:
-                raise ToolServerError(f"the tool server did not start: {one_line(error)}") from error
-        yield Connection(client, toolset.reads_resources)
+        served = toolset.server(episode)
+        servers = served if isinstance(served, Mapping) else {"": served}
+        links = await linked(servers, stack, restarts=toolset.state == "none")
+        yield Connection(links, toolset.reads_resources)
     finally:
         # Closed apart from the caller's exception, which the client would wrap in exception groups.
         await stack.aclose()
+
+
+async def _listed(client: "Client") -> list["types.Tool"]:
+    tools: dict[str, types.Tool] = {}
+    cursor, more = None, client.server_capabilities.tools is not None
+    for _ in range(MAX_TOOLS + 1):
+        if len(tools) > MAX_TOOLS:
+            break
+        if not more:
+            return list(tools.values())
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        cursor, more = page.next_cursor, bool(page.next_cursor)
+    raise ToolServerError(f"it has more than {MAX_TOOLS:,} tools or pages, which is the limit")
+
+
+async def _instructions(client: "Client") -> str:
+    return client.instructions or ""
+
+
+async def _resources(client: "Client") -> list[str]:
+    texts = []
+    for resource in (await client.list_resources()).resources if client.server_capabilities.resources else ():
+        contents = (await client.read_resource(resource.uri)).contents
+        texts += [getattr(content, "text", "") for content in contents]
+    return texts
+
+
+def _text(result: "types.CallToolResult") -> str:
+    """Models are sent text alone. Structured content is added unless there is text, which should repeat it."""
+    lines = [_block_text(block) for block in result.content]
+    has_text = any(block.type == "text" and block.text.strip() for block in result.content)
+    if result.structured_content is not None and not has_text:
+        lines.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(lines)
+
+
+def _block_text(block: Any) -> str:
+    if block.type == "resource_link":
+        return f"[Link to {block.name}: {block.uri}]"
+    content = block.resource if block.type == "resource" else block
+    if isinstance(text := getattr(content, "text", None), str):
+        return text
+    size = len((getattr(content, "data", "") or getattr(content, "blob", "")).rstrip("=")) * 3 // 4
+    return f"[{content.mime_type or block.type}, {size:,} bytes, not shown]"

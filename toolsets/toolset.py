@@ -36,7 +36,7 @@ class Toolset:
         """Slow work such as indexing. It runs once, after every arm is checked and before the first call."""
 
     def server(self, episode: EpisodeContext) -> Any:
-        """Anything that `mcp.Client` connects to, or None for no server."""
+        """An MCP server object, `StdioServerParameters` or URL; a mapping of names to several; or None."""
         return None
 
     def variant(self, episode: EpisodeContext) -> Any:

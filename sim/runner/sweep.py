@@ -113,6 +113,7 @@ def _sweep(cells: Sequence[Cell], role: str) -> Sweep:
             known = sweep.slots.setdefault((arm_id, slot.task_id), slot)
             known.repeats = max(known.repeats, slot.repeats)
         sweep.notices += cell.setup.equipment.task_set.notices
+        sweep.notices += cell.served.notices
         if cell.served.document and not (cell.context_tokens or cell.config.toolset.part_tokens):
             sweep.notices.append(
                 f"The model's context is not known, so {ASSUMED_CONTEXT_TOKENS:,} tokens are assumed. "
