@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from cuelab.agents.baseline_game import play
 from cuelab.agents.messages import Finish, Json, Reply, ToolCall
 from cuelab.agents.model import Model
 from cuelab.agents.prices import Price, PriceList
@@ -20,6 +21,9 @@ from cuelab.toolsets.corpus.card import COLOR_NAMES
 _PICKS = 20
 _GREPS = 3
 _WORD = re.compile(r"\d+/\d+|[a-z]{3,}")
+_DECK = re.compile(
+    r"Commander:\n(?P<commanders>.*)\nColor identity:(?P<colors>.*?)\nDeck:\n(?P<deck>.*)", re.DOTALL
+)
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -37,9 +41,20 @@ class _Wish:
     keywords: list[str]
     colors: str
     mana_value: int | None
+    deck: tuple[str, ...] = ()
+    """The cards of the deck to improve, commanders first."""
+    swaps: bool = False
 
     @classmethod
     def read(cls, request: str) -> "_Wish":
+        if parts := _DECK.search(request):
+            leaders = [record.split("\n") for record in parts["commanders"].strip().split("\n\n")]
+            names = [lines[0] for lines in leaders] + re.findall(r"(?m)^\d+ (.+)", parts["deck"])
+            rules = " ".join(line for lines in leaders for line in lines[2:]).replace("Legendary", "")
+            keywords, colors = cls.read(rules).keywords, cls.read(parts["colors"]).colors
+            return cls(
+                keywords, colors or "C", None, tuple(names), "swap" in request[: parts.start()].lower()
+            )
         words = _WORD.findall(request.lower())
         mana = re.search(r"(\d+)[- ]mana\b(?! or)", request)
         return cls(
@@ -50,6 +65,8 @@ class _Wish:
 
     def allows(self, record: str) -> bool:
         """Whether the record's cost, if it shows one, suits the request."""
+        if record.partition("\n")[0] in self.deck:
+            return False
         cost = re.search(r"^(?:\{[^}]+\})+$", record, re.MULTILINE)
         symbols = re.findall(r"\{([^}]+)\}", cost[0]) if cost else []
         if self.colors and any(symbol in COLOR_NAMES and symbol not in self.colors for symbol in symbols):
@@ -65,7 +82,7 @@ class BaselineModel(Model):
     language_model = False
 
     async def send(self, request: Json) -> Reply:
-        reply = _reply(request)
+        reply = play(request) if request["schema"] else _reply(request)
         output = [reply.text, *(call.arguments for call in reply.tool_calls)]
         return replace(reply, usage=estimate(request, output), served_model="baseline")
 
@@ -73,7 +90,8 @@ class BaselineModel(Model):
 def _reply(request: Json) -> Reply:
     opening, *later = request["messages"]
     # The request is the last paragraph: the templates for reading in parts put their own words before it.
-    wish = _Wish.read(opening["text"].rpartition("\n\n")[2] if opening["document"] else opening["text"])
+    framed = opening["document"] and not _DECK.search(opening["text"])
+    wish = _Wish.read(opening["text"].rpartition("\n\n")[2] if framed else opening["text"])
     if not later and request["tools_allowed"] and (calls := _calls(wish, request["tools"])):
         return Reply(tool_calls=calls, finish=Finish.TOOL_CALLS)
 
@@ -83,6 +101,9 @@ def _reply(request: Json) -> Reply:
     else:
         records = [record for result in results for record in result.split("\n\n")]
     titles = list(dict.fromkeys(record.partition("\n")[0] for record in records if "\n" in record))
+    titles = [title for title in titles if title not in wish.deck]
+    if wish.swaps:  # It has no view on what to cut, and takes the list's last cards.
+        titles = [f"{cut} -> {title}" for cut, title in zip(wish.deck[:-11:-1], titles, strict=False)]
     if titles:
         return Reply("\n".join(f"{number}. {title}" for number, title in enumerate(titles[:_PICKS], 1)))
     return Reply(results[0] if results else "I found nothing: this program has no memory to answer from.")
@@ -97,6 +118,7 @@ def _calls(wish: _Wish, tools: list[Json]) -> list[ToolCall]:
         if "queries" in parameters:
             value = wish.mana_value
             filters = {"color_identity": wish.colors, "mana_value_min": value, "mana_value_max": value}
+            filters["format"] = "commander" if wish.deck else None
             arguments = [{"queries": [query], **{k: v for k, v in filters.items() if v and k in parameters}}]
         elif "pattern" in parameters:
             arguments = [{"pattern": _stem(word)} for word in sorted(wish.keywords, key=len)[::-1][:_GREPS]]

@@ -23,7 +23,9 @@ _SKEWED = frozenset(
     }
 )
 # These can stay within 0..1 for a whole study, as a cost in dollars does, without being shares.
-_AMOUNTS = _SKEWED | {"model_calls", "tool_calls", "rule_breaks"}
+_AMOUNTS = _SKEWED | {"model_calls", "tool_calls", "rule_breaks", "zone_faults"}
+_COUNTS = frozenset({"pick_count", "turns_attempted", "median_rank", "game_score"})
+_FAULT_PREFIXES = ("breaks_", "faults_")
 _LOWER_IS_BETTER = _AMOUNTS | {"empty_calls"}
 
 
@@ -40,9 +42,10 @@ class Metric:
 
     @classmethod
     def of(cls, name: str, values: Floats) -> "Metric":
-        share = name not in _AMOUNTS and bool(np.all((values >= 0) & (values <= 1)))
+        fault = name.startswith(_FAULT_PREFIXES)
+        share = not fault and name not in _AMOUNTS | _COUNTS and bool(np.all((values >= 0) & (values <= 1)))
         binary = share and bool(np.all((values == 0) | (values == 1)))
-        return cls(name, share, binary, name in _SKEWED, name in _LOWER_IS_BETTER)
+        return cls(name, share, binary, name in _SKEWED, fault or name in _LOWER_IS_BETTER)
 
 
 def format_value(value: float, share: bool) -> str:

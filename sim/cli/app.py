@@ -2,7 +2,7 @@
 
 import typer
 
-from cuelab.sim.cli import corpus, results
+from cuelab.sim.cli import corpus, grade, results
 
 app = typer.Typer(
     help="Did that tool, prompt or sentence change what the agent did, and is the change real?",
@@ -24,6 +24,7 @@ for command in (
     results.report,
     results.compare,
     results.show,
+    grade.grade,
     corpus.index,
 ):
     app.command()(command)

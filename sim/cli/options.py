@@ -14,6 +14,9 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overrides = Annotated[
     list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As for run.", show_default=False)
 ]
+StudyAndOverrides = Annotated[
+    list[str] | None, Argument(metavar="[STUDY] [KEY=VALUE]...", show_default=False)
+]
 Multirun = Annotated[bool, Option("--multirun", "-m", help="Sweep over values such as KEY=A,B.")]
 ConfigDir = Annotated[
     str | None, Option("--config-dir", "-cd", metavar="DIR", help="A folder of your own options.")
@@ -30,3 +33,8 @@ DEFAULT_DB = Path("results.db")
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def study_and_overrides(arguments: list[str] | None) -> tuple[str | None, list[str]]:
+    arguments = arguments or []
+    return (arguments[0], arguments[1:]) if arguments and "=" not in arguments[0] else (None, arguments)

@@ -17,7 +17,7 @@ MAX_ARMS = 2000
 REDIRECTS = ("model.base_url", "model.api_key_env")
 # Mappings whose entries the user names. Hydra would want a + before a new one.
 _OPEN = re.compile(
-    r"(\w+\.(scorer\.)?kwargs|tasks\.templates|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
+    r"(\w+\.(scorer\.)?kwargs|(tasks|grader)\.templates|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
     r"|rename|distractors|headers))[.=]"
 )
 

@@ -127,6 +127,15 @@ class TasksConfig(Target):
 
 
 @dataclass
+class GraderConfig:
+    name: str | None = None
+    cards: int = 15
+    decoys: int = 1
+    asks: int = 3
+    templates: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
 class BudgetConfig:
     tool_calls: int | None = None
     turns: int | None = None
@@ -143,6 +152,7 @@ class Config:
     engine: EngineConfig = field(default_factory=EngineConfig)
     corpus: CorpusConfig = field(default_factory=CorpusConfig)
     tasks: TasksConfig = field(default_factory=TasksConfig)
+    grader: GraderConfig = field(default_factory=GraderConfig)
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     study: str | None = None
     db: str = "results.db"

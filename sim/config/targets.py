@@ -13,6 +13,10 @@ from cuelab.toolsets.errors import InputError, one_line
 from cuelab.toolsets.hashing import hash_json
 
 
+class UntrustedError(InputError):
+    """The records name code that is not cuelab's. A database may come from anyone, so it is not run unasked."""
+
+
 @dataclass(frozen=True)
 class Built:
     value: Any

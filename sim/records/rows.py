@@ -172,11 +172,12 @@ class Score:
 
 @dataclass
 class Grade:
-    """One grader's verdict on one item of a task."""
+    """One grader's verdict on one item."""
 
     study: str
     grader: str
-    task: str
+    subject: str
+    """A hash of the question. Tasks that share a deck share a subject."""
     item: str
     value: float
     decoy: bool

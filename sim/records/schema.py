@@ -54,5 +54,5 @@ class Score(Table, rows.Score, table=True):
 class Grade(Table, rows.Grade, table=True):
     study: str = Field(primary_key=True)
     grader: str = Field(primary_key=True)
-    task: str = Field(primary_key=True)
+    subject: str = Field(primary_key=True)
     item: str = Field(primary_key=True)

@@ -77,8 +77,8 @@ async def _take(ledger: Ledger, slot: Slot, services: Services) -> Ending:
         connection = cell.connection or await stack.enter_async_context(connect(cell.toolset, context))
         journal = Journal(ledger, cell, agent.model, connection, context.seed, services)
 
-        async def ask(request: str, schema: Mapping[str, Any] | None) -> Ending:
+        async def ask(request: str, schema: Mapping[str, Any] | None = None, document: str = "") -> Ending:
             asked = replace(agent, schema=schema) if schema else agent
-            return await reading.answer(asked, journal, request, cell.parts, cell.part_characters)
+            return await reading.answer(asked, journal, request, cell.parts or [document], cell.part_characters)
 
         return await cell.setup.equipment.task_set.play(slot.task, cell.templates, ask)

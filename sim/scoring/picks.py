@@ -29,19 +29,26 @@ def without_thinking(answer: str) -> str:
     return _THINKING.sub("", answer) if "think" in answer else answer
 
 
-def read_picks(answer: str, names: Names) -> list[str]:
-    """Full names in order of first mention, each once."""
-    text = without_thinking(answer)[:MAX_ANSWER_CHARACTERS]
-    if tagged := re.search(r"<answer>(.*?)(</answer>|\Z)", text, re.DOTALL):
-        text = tagged[1]
+def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:
+    """Full names in order of first mention. With `repeats`, a name that is listed twice comes twice."""
+    text = answer_text(answer)
     lines = [line[:_MAX_LINE] if _ITEM.match(line) else line for line in text.splitlines()]
-    written = _from_json(text, names) or _from_lists(lines, names) or _from_lines(lines, names)
-    picks: dict[str, str] = {}
-    for each in written:
+    listed = _from_json(text, names) or _from_lists(lines, names)
+    written = listed or _from_lines(lines, names)
+    # Running text may come back to a name without picking it again.
+    repeats = repeats and (bool(listed) or len(written) == len(list(filter(str.strip, lines))))
+    picks: dict[object, str] = {}
+    for number, each in enumerate(written):
         name = names.resolve(each)
         if key := name or fold(each):
-            picks.setdefault(key, name or each)
+            picks.setdefault(number if repeats else key, name or each)
     return list(picks.values())
+
+
+def answer_text(answer: str) -> str:
+    text = without_thinking(answer)[:MAX_ANSWER_CHARACTERS]
+    tagged = re.search(r"<answer>(.*?)(</answer>|\Z)", text, re.DOTALL)
+    return tagged[1] if tagged else text
 
 
 def json_values(text: str) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cuelab.sim.config.job import from_dict
 from cuelab.sim.config.schema import Target
-from cuelab.sim.config.targets import Builder, is_builtin
+from cuelab.sim.config.targets import Builder, UntrustedError, is_builtin
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database, now
 from cuelab.sim.records.ledger import Ledger
@@ -16,13 +16,8 @@ from cuelab.sim.scoring.catalogue import from_catalogue
 from cuelab.sim.scoring.scorer import Outcome, Phase, Scorer, Scores, ToolUse, scored
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
 
 ScorerOf = Callable[[rows.Task], Scorer]
-
-
-class UntrustedError(InputError):
-    """The records name code that is not cuelab's. A database may come from anyone, so it is not run unasked."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The task set protocol."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from cuelab.agents.loop import Ending
 from cuelab.agents.prompt import Prompt
@@ -10,8 +10,13 @@ from cuelab.toolsets.hashing import hash_text
 
 _SEEN = ("prompt", "filters", "data", "answer_format")
 
-Ask = Callable[[str, Mapping[str, Any] | None], Awaitable[Ending]]
-"""Runs the agent loop for one phase, on a request and, for structured output, a JSON schema."""
+
+class Ask(Protocol):
+    """Runs the agent loop for one phase. A schema asks for structured output, and a document is cached."""
+
+    async def __call__(
+        self, request: str, schema: Mapping[str, Any] | None = None, document: str = ""
+    ) -> Ending: ...
 
 
 @dataclass(frozen=True)
@@ -69,4 +74,4 @@ class TaskSet:
 
     async def play(self, task: Task, templates: Prompt, ask: Ask) -> Ending:
         """One episode. A task of several phases asks several times, and must ask alike given like replies."""
-        return await ask(self.request(task, templates), None)
+        return await ask(self.request(task, templates))

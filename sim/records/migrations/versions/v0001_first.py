@@ -37,7 +37,7 @@ _TABLES = {
         "reply? arguments? result? empty:bool cached:bool truncated:bool batch? digest",
     ),
     "score": (4, "episode metric grader retired_at value:real scorer_version"),
-    "grade": (4, "study grader task item value:real decoy:bool episode? detail?"),
+    "grade": (4, "study grader subject item value:real decoy:bool episode? detail?"),
 }
 _VIEWS = {
     "episodes": """

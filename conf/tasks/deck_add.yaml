@@ -1,0 +1,22 @@
+# Add 20 cards to each deck in tasks.path, or to generated decks.
+_target_: cuelab.sim.tasks.decks.AddTasks
+scorer:
+  _target_: cuelab.sim.scoring.decks.DeckScorer
+templates:
+  deck: |
+    Commander:
+    {{ commander_texts | join("\n\n") }}
+
+    Color identity: {{ colors | join(", ") }}
+
+    Deck:
+    {% for count, name in cards %}
+    {{ count }} {{ name }}
+    {% endfor %}
+  request: |
+    Suggest 20 cards that would improve this Commander deck. Each must be legal in Commander, fit the color
+    identity, and not be in the deck already.
+
+    {{ deck }}
+  deck_add: >-
+    Answer with a numbered list of 20 exact card names, the best first, one on each line and nothing else.

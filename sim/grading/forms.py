@@ -1,0 +1,74 @@
+"""Deals a subject's items into forms: shuffled by seed, so many at a time, with random cards hidden among them."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.recorded import check_trust, recorded_job
+from cuelab.sim.config.targets import Builder
+from cuelab.sim.grading.pool import CARD_RUBRICS, Subject
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.studies import arms_of
+from cuelab.sim.runner.setup import load_corpus
+from cuelab.toolsets.corpus.card import plain_text
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
+
+
+@dataclass(frozen=True)
+class Form:
+    subject: Subject
+    keys: list[str]
+    texts: list[str]
+    decoys: list[str]
+
+
+def corpora(
+    db: Database, study: str, overrides: Sequence[str], today: Job, trust: bool
+) -> dict[str | None, Corpus]:
+    """The study's corpora by fingerprint, loaded from where the records or the overrides say."""
+    found: dict[str | None, Corpus] = {None: Corpus([])}
+    builder, own = (
+        Builder(),
+        [override for override in overrides if override.lstrip("+").startswith("corpus")],
+    )
+    for arm in arms_of(db, study):
+        if (fingerprint := db.texts.get_json(arm.behaviour).get("corpus")) not in found:
+            job = recorded_job(db.texts.get_json(arm.config), own, today)
+            if not trust:
+                check_trust(job, ["corpus"], own)
+            found[fingerprint] = load_corpus(job.config, builder)
+            if found[fingerprint].fingerprint != fingerprint:
+                raise InputError(
+                    f"corpus: it has changed since {arm.label} ran. "
+                    "Name the earlier one, as in corpus=file corpus.path=FILE."
+                )
+    return found
+
+
+def forms(
+    subject: Subject,
+    pending: Sequence[str],
+    graded: set[str],
+    corpus: Corpus,
+    size: int,
+    decoys: int,
+    seed: int,
+) -> Iterator[Form]:
+    """They depend on the set of items alone, never on the arms or the order in which those ran."""
+    if subject.rubric not in CARD_RUBRICS:
+        yield from (Form(subject, [key], [subject.items[key]], []) for key in sorted(pending))
+        return
+    if decoys >= size:
+        raise InputError("grader.decoys: must be less than grader.cards.")
+    rng, keys = random.Random(f"{seed}/{subject.id}/{len(graded)}"), sorted(pending)
+    rng.shuffle(keys)
+    taken, names = subject.known | subject.items.keys() | graded, corpus.names.all
+    for start in range(0, len(keys), size - decoys):
+        drawn = rng.sample(names, min(len(names), decoys + 50))
+        hidden = [name for name in drawn if name not in taken][:decoys]
+        taken |= set(hidden)
+        dealt = keys[start : start + size - decoys] + hidden
+        rng.shuffle(dealt)
+        yield Form(subject, dealt, [plain_text(corpus.cards[corpus.find(key) or 0]) for key in dealt], hidden)

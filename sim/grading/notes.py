@@ -1,0 +1,48 @@
+"""A grading summary in words."""
+
+from collections.abc import Iterator
+
+from cuelab.sim.analysis import Verdict, format_p
+from cuelab.sim.grading.summary import GradingSummary
+
+
+def grading_notes(summary: GradingSummary) -> Iterator[str]:
+    for grader in summary.graders:
+        source = "model-labelled" if grader.model_labelled else "imported from a sheet"
+        missing = (
+            f", and {grader.ungraded:,} missing, whose episodes have no graded score"
+            if grader.ungraded
+            else ""
+        )
+        yield f"{grader.name}: {grader.grades:,} grades ({source}){missing}."
+        if grader.decoys:
+            share = f"{grader.decoys_accepted / grader.decoys:.1%}"
+            warning = " Warning: that is high, so its grades say little." if grader.lax else ""
+            yield f"{grader.name} accepted {grader.decoys_accepted:,} of {grader.decoys:,} decoys ({share}).{warning}"
+        if grader.slots:
+            by_list, either = grader.listed / grader.slots, (grader.listed + grader.unlisted) / grader.slots
+            yield (
+                f"Precision at 10 is {by_list:.1%} by the lists alone, and {either:.1%} by the lists or "
+                f"{grader.name}. The lists missed {grader.unlisted:,} relevant picks."
+            )
+    for each in summary.agreements:
+        kappa = "neither ever varied" if each.kappa is None else f"weighted kappa {each.kappa:.2f}"
+        yield f"{' and '.join(each.graders)} on {each.rubric}: {kappa}, over {each.items:,} items."
+    for conclusion in summary.conclusions:
+        if len(conclusion.effects) > 1:
+            first = next(iter(conclusion.effects.values()))
+            verdicts = ", ".join(
+                f"{name}: {e.verdict.replace('_', ' ')}" for name, e in conclusion.effects.items()
+            )
+            outcome = "is the same under every grader" if conclusion.holds else "depends on the grader"
+            yield f"The verdict on {first.metric} for {first.factor}={first.level} {outcome} ({verdicts})."
+    for bias in summary.biases:
+        effect = bias.effect
+        words = {Verdict.HIGHER: "favours", Verdict.LOWER: "is harsher on"}.get(
+            effect.verdict, "was not found to favour"
+        )
+        if effect.difference is not None and effect.p_value is not None:
+            yield (
+                f"Beside {bias.other}, {bias.grader} {words} its own family ({bias.family}): "
+                f"{effect.difference:+.3g} on {effect.metric}, {format_p(effect.p_value)}, {effect.tasks} tasks."
+            )

@@ -1,0 +1,178 @@
+"""How far a study's graders can be trusted: decoys, agreement, and bias towards their own model family."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+
+from cuelab.sim.analysis import Effect, Results, compare, effects
+from cuelab.sim.grading.pool import TOP_GRADES, Entry, entries
+from cuelab.sim.grading.run import grader_arms
+from cuelab.sim.grading.scores import Grades, grades_of
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.frames import graders_of, load_results
+from cuelab.sim.records.studies import arms_of
+
+HIGH_DECOY_SHARE = 0.1
+_METRICS = ("deck_fit", "graded_p_at_10", "game_score", "correct")
+_FAMILIES = {"claude": "claude|sonnet|opus|haiku", "gpt": r"gpt|\bo\d\b", "gemini": "gemini|gemma"}
+
+
+@dataclass(frozen=True)
+class GraderSummary:
+    name: str
+    model_labelled: bool
+    grades: int
+    ungraded: int
+    decoys: int
+    decoys_accepted: int
+    """Graded above zero."""
+    listed: int
+    """Top-ten picks of search tasks that are on the answer list, counted in every episode."""
+    unlisted: int
+    """Those that the grader finds relevant though the list lacks them."""
+    slots: int
+
+    @property
+    def lax(self) -> bool:
+        return self.decoys_accepted > HIGH_DECOY_SHARE * self.decoys
+
+
+@dataclass(frozen=True)
+class Agreement:
+    graders: tuple[str, str]
+    rubric: str
+    items: int
+    kappa: float | None
+    """With quadratic weights. None if neither grader ever varied."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """One main effect under each grader."""
+
+    effects: dict[str, Effect]
+
+    @property
+    def holds(self) -> bool:
+        return len({effect.verdict for effect in self.effects.values()}) == 1
+
+
+@dataclass(frozen=True)
+class FamilyBias:
+    grader: str
+    other: str
+    family: str
+    effect: Effect
+    """How much more `grader` gives than `other` does to its own family's arms, beyond what it gives the rest."""
+
+
+@dataclass(frozen=True)
+class GradingSummary:
+    graders: list[GraderSummary]
+    agreements: list[Agreement]
+    conclusions: list[Conclusion]
+    biases: list[FamilyBias]
+
+
+def summarise_grading(db: Database, study: str) -> GradingSummary:
+    names = graders_of(db, study)
+    pooled = list(entries(db, study)) if names else []
+    grades = {name: grades_of(db, study, name) for name in names}
+    results = {name: load_results(db, study, name) for name in names}
+    rubrics = {entry.subject.id: entry.subject.rubric for entry in pooled}
+    agreements = []
+    for pair in combinations(names, 2):
+        shared = sorted(grades[pair[0]].keys() & grades[pair[1]].keys())
+        for rubric, top in TOP_GRADES.items():
+            if keys := [
+                key for key in shared if rubrics.get(key[0]) == rubric and not grades[pair[0]][key].decoy
+            ]:
+                first, second = ([grades[name][key].value / top for key in keys] for name in pair)
+                agreements.append(Agreement(pair, rubric, len(keys), weighted_kappa(first, second)))
+    query = """SELECT DISTINCT metric FROM score
+        WHERE grader != '' AND episode IN (SELECT id FROM episode WHERE study = ?)"""
+    metrics = [name for name in _METRICS if (name,) in db.execute(query, study).fetchall()] if names else []
+    return GradingSummary(
+        [_summary(name, grades[name], pooled) for name in names],
+        agreements,
+        _conclusions(results, metrics),
+        list(_biases(db, study, results, metrics)),
+    )
+
+
+def weighted_kappa(first: Sequence[float], second: Sequence[float]) -> float | None:
+    a, b = np.array(first), np.array(second)
+    by_chance = a.var() + b.var() + (a.mean() - b.mean()) ** 2
+    return float(1 - np.mean((a - b) ** 2) / by_chance) if by_chance > 1e-12 else None
+
+
+def family(model: str) -> str:
+    name = model.lower().rpartition("/")[2]
+    known = (each for each, pattern in _FAMILIES.items() if re.search(pattern, name))
+    return next(known, re.split(r"[^a-z]", name)[0] or name)
+
+
+def _summary(name: str, grades: Grades, pooled: list[Entry]) -> GraderSummary:
+    decoys = [grade for grade in grades.values() if grade.decoy]
+    listed = unlisted = slots = 0
+    for entry in pooled:
+        found = [grades.get((entry.subject.id, key)) for key in entry.keys]
+        if entry.subject.rubric == "relevance" and all(found):
+            answers, slots = set(entry.task.answers), slots + 10
+            listed += len(answers.intersection(entry.keys))
+            unlisted += sum(grade.value > 0 for grade in found if grade and grade.item not in answers)
+    wanted = {(entry.subject.id, key) for entry in pooled for key in entry.keys}
+    return GraderSummary(
+        name=name,
+        model_labelled=any(grade.episode for grade in grades.values()),
+        grades=len(grades) - len(decoys),
+        ungraded=len(wanted - grades.keys()),
+        decoys=len(decoys),
+        decoys_accepted=sum(grade.value > 0 for grade in decoys),
+        listed=listed,
+        unlisted=unlisted,
+        slots=slots,
+    )
+
+
+def _conclusions(results: dict[str, Results], metrics: list[str]) -> list[Conclusion]:
+    found: dict[tuple[str, ...], dict[str, Effect]] = {}
+    for name, own in results.items():
+        if present := [metric for metric in metrics if metric in own.metrics]:
+            for effect in effects(own, present).main:
+                found.setdefault((effect.metric, effect.factor, effect.level), {})[name] = effect
+    return [Conclusion(by_grader) for by_grader in found.values()]
+
+
+def _biases(
+    db: Database, study: str, results: dict[str, Results], metrics: list[str]
+) -> Iterator[FamilyBias]:
+    """It takes a second grader from outside the family, and arms from inside and outside it."""
+    graders = {
+        config["grader"]["name"]: family(config["model"]["name"] or "")
+        for _, config in grader_arms(db, study)
+    }
+    agents = {
+        a.label: family(db.texts.get_json(a.behaviour)["model"].get("name", str(a.model)))
+        for a in arms_of(db, study)
+    }
+    for name, other in permutations(results, 2):
+        own = graders.get(name)
+        if (
+            own is None
+            or graders.get(other) == own
+            or {each == own for each in agents.values()} != {True, False}
+        ):
+            continue
+        mine, theirs = results[name], results[other]
+        sides = mine.episodes["arm"].map(lambda arm, own=own: "own" if agents[arm] == own else "other")
+        episodes = mine.episodes.assign(arm=sides, repeat=mine.episodes.groupby([sides, "task"]).cumcount())
+        levels = pd.DataFrame({"family": ["other", "own"]}, index=["other", "own"])
+        for metric in (metric for metric in metrics if metric in mine.metrics and metric in theirs.metrics):
+            gaps = pd.DataFrame({"gap": mine.metrics[metric] - theirs.metrics[metric]})
+            (effect,) = compare(Results(episodes, levels, gaps), "family", "gap")
+            yield FamilyBias(name, other, own, replace(effect, metric=metric))
