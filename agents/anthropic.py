@@ -2,14 +2,19 @@
 
 import json
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import anthropic
 
+from cuelab.agents import hosting
 from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
 from cuelab.agents.usage import Usage
 from cuelab.agents.wire import WireModel, as_text, count
 
+if TYPE_CHECKING:
+    from cuelab.agents.batches import BatchApi
+
+HOSTED_HEADERS = {"anthropic-beta": "mcp-client-2026-09-15"}
 _FINISHES = {
     "tool_use": Finish.TOOL_CALLS,
     "max_tokens": Finish.MAX_TOKENS,
@@ -28,6 +33,7 @@ class AnthropicModel(WireModel):
     efforts = ("low", "medium", "high", "xhigh", "max")
     vendor = "anthropic"
     cache_write_markup = 1.25
+    hosts_tools = True
 
     def __init__(
         self,
@@ -45,6 +51,14 @@ class AnthropicModel(WireModel):
     def open_client(self, **options: Any) -> Any:
         return anthropic.AsyncAnthropic(**options)
 
+    def options(self, request: Json) -> Json:
+        return {"headers": HOSTED_HEADERS} if "mcp_servers" in request else {}
+
+    def batches(self) -> "BatchApi":
+        from cuelab.agents.anthropic_batches import AnthropicBatches
+
+        return AnthropicBatches(self)
+
     def request(self, conversation: Conversation) -> Json:
         # The top-level breakpoint follows the conversation's end, so that no earlier message is ever edited.
         body: Json = {"model": self.name, "max_tokens": self.max_tokens, **self._breakpoint}
@@ -53,13 +67,17 @@ class AnthropicModel(WireModel):
         if conversation.schema:
             shape = {"type": "json_schema", "schema": conversation.schema}
             body["output_config"] = {**body.get("output_config", {}), "format": shape}
-        if conversation.tools:
+        if conversation.hosted:
+            server = {"name": hosting.SERVER, "url": hosting.URL, "authorization_token": hosting.TOKEN}
+            body["mcp_servers"] = [{"type": "url", **server}]
+            body["tools"] = [{"type": "mcp_toolset", "mcp_server_name": hosting.SERVER}]
+        elif conversation.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in conversation.tools
             ]
-            if not conversation.tools_allowed:
-                body["tool_choice"] = {"type": "none"}
+        if conversation.tools and not conversation.tools_allowed:
+            body["tool_choice"] = {"type": "none"}
         if conversation.system:
             body["system"] = [{"type": "text", "text": conversation.system, **self._breakpoint}]
         body["messages"] = [
@@ -82,8 +100,9 @@ class AnthropicModel(WireModel):
         usage = body.get("usage")
         fresh, cached = count(usage, "input_tokens"), count(usage, "cache_read_input_tokens")
         written = count(usage, "cache_creation_input_tokens")
+        texts = (block.get("text") for block in hosting.after_calls(blocks) if block["type"] == "text")
         return Reply(
-            text="\n".join(as_text(block.get("text")) for block in blocks if block["type"] == "text"),
+            text="\n".join(map(as_text, texts)),
             tool_calls=calls,
             finish=finish,
             usage=Usage(

@@ -28,11 +28,20 @@ _OVERFLOW = re.compile(
     r"context[_ ](length|window|size|limit)|exceed_context|prompt is too long|maximum model length",
     re.IGNORECASE,
 )
+_NO_TOOLS = re.compile(
+    r"(communicating with|connect(ing)? to|tool list from) (the )?MCP server", re.IGNORECASE
+)
 _backoff = wait_random_exponential(multiplier=0.5, min=0.1, max=30)
 
 
 def classified(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     """The error for a failed response. Status 200 stands for an error inside a reply."""
+    error = _classified(status, body, headers)
+    error.status = status
+    return error
+
+
+def _classified(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
     message = f"HTTP {status}: {' '.join(body.split())[:600]}"
     if status == 402 or _NO_MONEY.search(body):
         return FatalProviderError(f"the balance is empty or a spend limit is reached ({message})")
@@ -40,6 +49,8 @@ def classified(status: int, body: str, headers: Mapping[str, str]) -> ProviderEr
         return FatalProviderError(f"the provider rejected the API key ({message})")
     if status == 404:
         return FatalProviderError(f"the provider has no such model.name or model.base_url ({message})")
+    if status == 424 or (status == 400 and _NO_TOOLS.search(body)):
+        return ProviderError(f"the provider could not reach the tools at public_url ({message})", retry=True)
     if status == 413 or (status != 429 and _OVERFLOW.search(body)):
         return ContextOverflowError(message)
     wait = _retry_after(headers)

@@ -5,7 +5,7 @@ over its records.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -24,6 +24,9 @@ _ENDINGS = {
 }
 _UNSAFE_TO_CALL = (Finish.CONTEXT, Finish.REFUSAL, Finish.INVALID)
 
+Use = Callable[[ToolCall], Awaitable[ToolResult]]
+"""Runs a tool call, or refuses it if the budget is used up. It takes one call at a time."""
+
 
 class OutOfTimeError(Exception):
     """A call was cut off by the budget of seconds."""
@@ -34,7 +37,8 @@ class Calls(Protocol):
 
     def begin_phase(self) -> None: ...
 
-    async def model(self, request: Json, timeout: float | None) -> tuple[Reply, float]: ...
+    async def model(self, request: Json, timeout: float | None, use: Use) -> tuple[Reply, float]:
+        """A provider that runs the tool loop has its calls put through `use` while the request is open."""
 
     async def tool(self, call: ToolCall, timeout: float | None) -> tuple[ToolResult, float]: ...
 
@@ -49,6 +53,7 @@ class Agent:
     prompt: Prompt
     budget: Budget
     schema: Mapping[str, Any] | None = None
+    hosted: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,26 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
     turns: list[UserTurn | Reply] = [opening]
     closing: StopReason | None = None
     answer = ""
+
+    async def use(call: ToolCall) -> ToolResult:
+        nonlocal closing
+        if closing or meter.exhausted() or meter.tool_calls >= agent.budget.tool_calls:
+            closing = closing or StopReason.BUDGET
+            # In a provider's loop no message of ours follows the results, so the refusal says it all.
+            keys = ("refused", "answer_now") if agent.hosted else ("refused",)
+            return await calls.refuse(call, " ".join(map(agent.prompt.render, keys)))
+        result, seconds = await calls.tool(call, meter.seconds_left)
+        meter.tool_calls += 1
+        meter.seconds += seconds
+        return result
+
     while not (limit := meter.exhausted()):
-        conversation = Conversation(agent.system, agent.tools, turns, closing is None, agent.schema)
+        conversation = Conversation(
+            agent.system, agent.tools, turns, closing is None, agent.schema, agent.hosted
+        )
         request = agent.model.request(conversation)
         try:
-            reply, seconds = await calls.model(request, meter.seconds_left)
+            reply, seconds = await calls.model(request, meter.seconds_left, use)
         except ContextOverflowError:
             return Ending(StopReason.CONTEXT, answer)
         except OutOfTimeError:
@@ -85,17 +105,9 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
             answered = (closing or StopReason.ANSWER) if answer.strip() else StopReason.EMPTY_REPLY
             return Ending(_ENDINGS.get(reply.finish, answered), answer)
 
-        answerable, results = _answerable(reply.tool_calls, turns), []
+        answerable = _answerable(reply.tool_calls, turns)
         turns.append(replace(reply, tool_calls=answerable))
-        for call, sent in zip(reply.tool_calls, answerable, strict=True):
-            if closing or meter.exhausted() or meter.tool_calls >= agent.budget.tool_calls:
-                closing = closing or StopReason.BUDGET
-                result = await calls.refuse(call, agent.prompt.render("refused"))
-            else:
-                result, seconds = await calls.tool(call, meter.seconds_left)
-                meter.tool_calls += 1
-                meter.seconds += seconds
-            results.append((sent, result))
+        results = [(sent, await use(call)) for call, sent in zip(reply.tool_calls, answerable, strict=True)]
         if results:
             if meter.turns + 1 == agent.budget.turns:
                 closing = closing or StopReason.TURNS

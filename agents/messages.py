@@ -110,6 +110,8 @@ class Conversation:
     """False asks for an answer. The tools stay listed, since some providers reject an edited history."""
     schema: Mapping[str, Any] | None = None
     """The JSON schema of the answer, for structured output."""
+    hosted: bool = False
+    """The provider calls the tools itself, so the request names their server in place of them."""
 
 
 def _no_constant(name: str) -> None:

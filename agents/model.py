@@ -1,13 +1,20 @@
 """The model protocol, and the ways in which a request can fail."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 from cuelab.agents.messages import Conversation, Json, Reply, UserTurn
 from cuelab.agents.prices import PriceList
 
+if TYPE_CHECKING:
+    from cuelab.agents.batches import BatchApi
+
 
 class ProviderError(Exception):
     """A request failed. Unless `retry` is set and a retry works, its episode fails and the sweep goes on."""
+
+    status: int | None = None
+    """The HTTP status, if a response came."""
 
     def __init__(
         self,
@@ -49,6 +56,8 @@ class Model(ABC):
     """Models with the same provider share its limits on concurrency and rate."""
     language_model = True
     """False for a program, so that no report presents its results as a language model's."""
+    hosts_tools = False
+    """Whether its provider can run the tool loop, for `model.loop=provider`."""
 
     def request(self, conversation: Conversation) -> Json:
         """The request that is recorded and then passed to `send`. Adapters return their wire format."""
@@ -59,6 +68,10 @@ class Model(ABC):
             "schema": conversation.schema,
             "messages": [_message(turn) for turn in conversation.turns],
         }
+
+    def batches(self) -> "BatchApi | None":
+        """The provider's batch API, for `model.batch`."""
+        return None
 
     def prepare(self) -> None:  # noqa: B027
         """Slow work that should not count towards the first call's latency."""

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cuelab.agents.usage import Usage
+from cuelab.agents.usage import CHARACTERS_PER_TOKEN, Usage
 from cuelab.toolsets.errors import InputError
 
 _FRAMING_TOKENS = 1000
 """Allowance for what a provider adds to a request, such as its own instructions on tool use."""
+RESULT_TOKENS = 1000
+"""What a tool's result is taken to hold, where nothing better is known."""
+BATCH_SHARE = 0.5
+"""What both providers charge for a batched request, as a share of the list price."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,24 @@ class PriceList:
         return next(
             (price for start, price in reversed(self.tiers) if input_tokens > start), self.tiers[0][1]
         )
+
+    def batched(self) -> "PriceList":
+        def cut(price: Price) -> Price:
+            return Price(*(rate * BATCH_SHARE for rate in vars(price).values()))
+
+        return PriceList(tuple((start, cut(price)) for start, price in self.tiers))
+
+    def hosted_estimate(self, request_bytes: int, max_tokens: int, calls: int, cache: bool) -> float:
+        """A request whose provider makes these calls, and reads all that came before after each.
+
+        No worst case exists: we cannot stop the model from asking again once its calls are refused.
+        """
+        prompt = request_bytes // CHARACTERS_PER_TOKEN + _FRAMING_TOKENS
+        new = prompt + calls * RESULT_TOKENS
+        again = calls * prompt + calls * (calls - 1) // 2 * RESULT_TOKENS
+        price = self.at(new + again)
+        read = new * max(price.input, price.cache_write) + again * (price.cached if cache else price.input)
+        return (read + max_tokens * price.output) / 1e6
 
     def worst_case(self, request_bytes: int, max_tokens: int) -> float:
         """No tokeniser makes more tokens of a text than it has bytes."""

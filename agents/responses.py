@@ -3,13 +3,17 @@
 import re
 from functools import cached_property
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import openai
 
+from cuelab.agents import hosting
 from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
 from cuelab.agents.usage import Usage
 from cuelab.agents.wire import WireModel, as_text, count
+
+if TYPE_CHECKING:
+    from cuelab.agents.batches import BatchApi
 
 _INCOMPLETE = {"max_output_tokens": Finish.MAX_TOKENS, "content_filter": Finish.REFUSAL}
 
@@ -55,6 +59,12 @@ class OpenAIWireModel(WireModel):
 class ResponsesModel(OpenAIWireModel):
     path = "/responses"
     vendor = "openai"
+    hosts_tools = True
+
+    def batches(self) -> "BatchApi":
+        from cuelab.agents.openai_batches import OpenAIBatches
+
+        return OpenAIBatches(self)
 
     def request(self, conversation: Conversation) -> Json:
         body: Json = {
@@ -68,7 +78,14 @@ class ResponsesModel(OpenAIWireModel):
         if conversation.schema:
             shape = {"type": "json_schema", "name": "answer", "schema": conversation.schema, "strict": True}
             body["text"] = {"format": shape}
-        if conversation.tools:
+        if conversation.hosted:
+            server = {
+                "server_label": hosting.SERVER,
+                "server_url": hosting.URL,
+                "authorization": hosting.TOKEN,
+            }
+            body["tools"] = [{"type": "mcp", **server, "require_approval": "never"}]
+        elif conversation.tools:
             # Strict mode would make every optional parameter required.
             body["tools"] = [
                 {
@@ -80,8 +97,8 @@ class ResponsesModel(OpenAIWireModel):
                 }
                 for t in conversation.tools
             ]
-            if not conversation.tools_allowed:
-                body["tool_choice"] = "none"
+        if conversation.tools and not conversation.tools_allowed:
+            body["tool_choice"] = "none"
         if conversation.system:
             body["instructions"] = conversation.system
         body["input"] = [
@@ -94,7 +111,8 @@ class ResponsesModel(OpenAIWireModel):
     def parse(self, body: Json) -> Reply | None:
         if (items := body.get("output")) is None or body.get("status") in ("failed", "cancelled"):
             return None
-        parts = [part for item in items if item["type"] == "message" for part in item.get("content") or ()]
+        messages = (item for item in hosting.after_calls(items) if item["type"] == "message")
+        parts = [part for message in messages for part in message.get("content") or ()]
         finish = _INCOMPLETE.get((body.get("incomplete_details") or {}).get("reason") or "", Finish.END)
         return Reply(
             text="\n".join(as_text(part.get("text", part.get("refusal"))) for part in parts),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from abc import abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from types import ModuleType
 from typing import Any, ClassVar
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from cuelab.agents.failures import classified
+from cuelab.agents.hosting import without_tokens
 from cuelab.agents.messages import Json, Reply
 from cuelab.agents.model import Model, ProviderError
 from cuelab.agents.prices import listed
@@ -80,17 +82,24 @@ class WireModel(Model):
         _ = self.client
 
     async def send(self, request: Json) -> Reply:
+        return self.read(*await self.exchange("post", self.path, body=request, options=self.options(request)))
+
+    def options(self, request: Json) -> Json:
+        return self.request_options
+
+    async def exchange(self, method: str, path: str, **arguments: Any) -> tuple[str, Mapping[str, str]]:
+        """The body and headers of a response. Raises `ProviderError` for any but a success."""
         try:
-            response = await self.client.post(
-                self.path, body=request, cast_to=httpx2.Response, options=self.request_options
-            )
+            response = await getattr(self.client, method)(path, cast_to=httpx2.Response, **arguments)
         except self.sdk.APIStatusError as error:
             raise classified(error.status_code, self._text(error.response), error.response.headers) from None
         except self.sdk.APIConnectionError as error:
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             message = f"no reply from {self.client.base_url}: {one_line(error.__cause__ or error)}"
             raise ProviderError(message, retry=True, maybe_billed=not unsent) from None
-        text = self._text(response)
+        return self._text(response), response.headers
+
+    def read(self, text: str, headers: Mapping[str, str]) -> Reply:
         try:
             body = well_formed(json.loads(text))
             reply = None if body.get("error") else self.parse(body)
@@ -99,7 +108,7 @@ class WireModel(Model):
                 f"an unreadable reply: {text[:200]!r}", retry=True, maybe_billed=True
             ) from None
         if reply is None:
-            raise classified(200, text, response.headers)
+            raise classified(200, text, headers)
         return reply
 
     async def close(self) -> None:
@@ -107,9 +116,9 @@ class WireModel(Model):
             await client.close()
 
     def _text(self, response: httpx2.Response) -> str:
-        """The body, less the key, which some servers echo."""
-        secret = len(self.api_key) >= _SHORTEST_SECRET
-        return response.text.replace(self.api_key, "[API key]") if secret else response.text
+        """The body, less the key and the episodes' tokens, which some servers echo."""
+        text = without_tokens(response.text)
+        return text.replace(self.api_key, "[API key]") if len(self.api_key) >= _SHORTEST_SECRET else text
 
 
 def count(usage: Any, *path: str) -> int | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from cuelab.agents.failures import retrying
-from cuelab.agents.loop import OutOfTimeError
+from cuelab.agents.loop import OutOfTimeError, Use
 from cuelab.agents.messages import Json, Reply, ToolCall
 from cuelab.agents.model import ContextOverflowError, FatalProviderError, Model, ProviderError
 from cuelab.agents.prices import Price
@@ -52,7 +52,7 @@ class Journal:
     def begin_phase(self) -> None:
         self._phase += 1
 
-    async def model(self, request: Json, timeout: float | None) -> tuple[Reply, float]:
+    async def model(self, request: Json, timeout: float | None, use: Use) -> tuple[Reply, float]:
         if call := self._next("model"):
             if self._texts.get_request(str(call.request)) != json.loads(json.dumps(request)):
                 raise StartOverError
