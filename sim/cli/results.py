@@ -1,6 +1,7 @@
 """The commands that show results."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,6 +14,7 @@ def report(
     db: Db = DEFAULT_DB,
     as_json: AsJson = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the full report, as one page.")] = None,
     grader: Grader = None,
 ) -> None:
     """Show a study's results."""
@@ -21,14 +23,18 @@ def report(
     from cuelab.sim.records.sheets import write_csv
     from cuelab.sim.report import facts, terminal
     from cuelab.sim.report.arms import arm_rows
+    from cuelab.sim.report.document import write_report
     from cuelab.sim.report.overview import print_report
     from cuelab.toolsets.errors import InputError
 
-    if as_json and as_csv:
-        raise InputError("give only one of --json and --csv.")
+    if as_json + as_csv + (html is not None) > 1:
+        raise InputError("give only one of --html, --json and --csv.")
     with Database(db) as records, records.snapshot():
         name = records.study(study)
-        if as_json or as_csv:
+        if html is not None:
+            write_report(records, name, html, grader)
+            terminal.say(*facts.provenance(records, name), f"The report on {name} is in {html}.")
+        elif as_json or as_csv:
             results = load_results(records, name, grader)
             for note in facts.provenance(records, name):
                 terminal.warn(note)

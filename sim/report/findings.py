@@ -30,25 +30,27 @@ def findings(effects: Sequence[Effect], metrics: Metrics) -> list[Effect]:
         main = next(filter(on.get, metrics.shown))
         said = _largest(on[main], _EACH)
         if len(said) < _EACH and (silent := [effect for effect in on[main] if not is_found(effect)]):
-            said.append(_least_sure(silent))
-        if not any(map(is_found, said)):
-            said += [e for metric in metrics.quality[1:] for e in _largest(on[metric], 1)][:1]
+            said.append(_nearest(silent))
+        # "No difference found" would mislead alone, if another measure of quality does show one.
+        quiet = {effect.level for effect in said if not is_found(effect)}
+        others = ([e for e in on[metric] if e.level in quiet] for metric in metrics.quality if metric != main)
+        said += [effect for some in others for effect in _largest(some, 1)][:1]
         if main != "used_tools" and (use := on.get("used_tools")):
             # Whether the agent calls its tools is the very question that a cue asks.
-            said += _largest(use, _EACH) or ([_least_sure(use)] if factors.startswith("cue") else [])
+            said += _largest(use, _EACH) or ([_nearest(use)] if factors.startswith("cue") else [])
         spend = "cost_usd" if factors.startswith("model") and "cost_usd" in on else "tokens"
         chosen += said + (_largest(on.get(spend, []), 1) if spend != main else [])
     return chosen
 
 
 def conclusion(effects: Sequence[Effect]) -> Effect:
-    """The largest difference found on the first metric that has one. Else the one that could be missed."""
+    """The largest difference found on the first metric that has one. Else the nearest to a finding."""
     main = [effect for effect in effects if not isinstance(effect, Interaction)]
     for some in (main, effects):
         for metric in dict.fromkeys(effect.metric for effect in some):
             if found := _largest([effect for effect in some if effect.metric == metric], 1):
                 return found[0]
-    return _least_sure([effect for effect in main or effects if effect.metric == effects[0].metric])
+    return _nearest([effect for effect in main or effects if effect.metric == effects[0].metric])
 
 
 def tally(effects: Sequence[Effect]) -> str:
@@ -73,5 +75,5 @@ def _largest(effects: Sequence[Effect], count: int) -> list[Effect]:
     return sorted(filter(is_found, effects), key=lambda effect: -abs(effect.difference or 0))[:count]
 
 
-def _least_sure(effects: Sequence[Effect]) -> Effect:
+def _nearest(effects: Sequence[Effect]) -> Effect:
     return max(effects, key=lambda effect: (effect.tasks > 0, abs(effect.difference or 0)))

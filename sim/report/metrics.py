@@ -21,6 +21,7 @@ MEANINGS = {
     "latency_ms": "milliseconds that an episode's calls took",
     "tool_calls": "tool calls of an episode",
 }
+HIGHER_IS_BETTER = ("p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
 _BEHAVIOUR = ("used_tools", "empty_calls")
 _USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
 

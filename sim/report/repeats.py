@@ -1,11 +1,13 @@
 """How much identical runs disagree, as a report shows it."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from cuelab.sim.analysis import Repeats, Results, format_difference, summarise_repeats
 from cuelab.sim.report import terminal
 from cuelab.sim.report.metrics import MISSING, Metrics, figure
+from cuelab.sim.report.scale import Scale, of_metric
 
 _FLIPPERS = 5
 
@@ -25,6 +27,12 @@ class Spread:
     arms: list[Repeats]
     columns: dict[str, list[str]]
     flippers: list[Flipper]
+
+    @cached_property
+    def scale(self) -> Scale:
+        return of_metric(
+            [mean for row in self.arms for mean in row.run_means], self.metric, self.arms[0].share
+        )
 
 
 def spreads(results: Results, metrics: Metrics) -> list[Spread]:
@@ -81,7 +89,7 @@ def _flippers(arms: list[Repeats]) -> list[Flipper]:
     flips = sorted(
         ((flip, row.arm) for row in arms for flip in row.flips), key=lambda pair: -pair[0].variance
     )
-    total: dict[str, float] = Counter()
+    total = defaultdict[str, float](float)
     worst: dict[str, Flipper] = {}
     for flip, arm in flips:
         total[flip.task] += flip.variance

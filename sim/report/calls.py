@@ -1,0 +1,99 @@
+"""What a report reads of single calls: their bill and their latency."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cuelab.agents.prices import Price
+from cuelab.sim.records.database import Database
+
+PARTS = ("fresh input", "cache writes", "cache reads", "output")
+PERCENTILES = (50, 90, 99)
+_COLUMNS = (
+    "episode",
+    "arm",
+    "phase",
+    "model",
+    "timed",
+    "latency",
+    "sent",
+    "cached",
+    "written",
+    "output",
+    "price",
+)
+
+
+@dataclass(frozen=True)
+class Bill:
+    """One arm's priced calls, in dollars. Failed episodes were paid for too, and are in it."""
+
+    parts: tuple[float, ...]
+    """In the order of `PARTS`."""
+    resent: float
+    """What of the input went on sending an earlier request of the same conversation again."""
+    episodes: int
+
+    @property
+    def total(self) -> float:
+        return sum(self.parts)
+
+
+def load_calls(db: Database, study: str) -> pd.DataFrame:
+    """The agents' calls, each episode's in order."""
+    rows = db.execute(
+        """SELECT e.rowid, a.position, c.take * 1000000 + c.phase, c.kind = 'model',
+            c.status IN ('ok', 'error') AND c.failure IS NULL AND NOT c.cached, c.latency_ms, c.input_tokens,
+            c.cached_tokens, c.cache_write_tokens, c.output_tokens, iif(c.cost_usd IS NULL, NULL, c.price)
+        FROM episode e JOIN arm a ON a.id = e.arm CROSS JOIN call c ON c.episode = e.id
+        WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded ORDER BY e.rowid, c.seq""",
+        study,
+    ).fetchall()
+    table = np.array(rows, dtype=object).reshape(-1, len(_COLUMNS))
+    calls = pd.DataFrame(table[:, :-1].astype(float), columns=_COLUMNS[:-1])
+    return calls.assign(price=pd.Categorical(table[:, -1]))
+
+
+def bills(db: Database, calls: pd.DataFrame) -> dict[int, Bill]:
+    """By the arm's position. An arm with no priced call has none."""
+    # A request that follows a tool call holds the whole request before it. One that follows a reply does not.
+    answered = calls.assign(tools=(1 - calls["model"]).cumsum()).dropna(subset="sent")
+    before = answered.groupby(["episode", "phase"])[["sent", "tools"]].shift()
+    resent = before["sent"].where(answered["tools"] > before["tools"], 0).clip(upper=answered["sent"])
+    priced = answered.assign(resent=resent).dropna(subset="price").fillna({"cached": 0, "written": 0})
+    if priced.empty:
+        return {}
+    prices = [Price(**db.texts.get_json(ref)) for ref in priced["price"].cat.categories]
+    rates = np.array([(p.input, p.cache_write, p.cached, p.output) for p in prices])[
+        priced["price"].cat.codes
+    ]
+    sent, written, cached, output, again = (
+        priced[["sent", "written", "cached", "output", "resent"]].to_numpy().T
+    )
+    tokens = np.column_stack([np.maximum(sent - cached - written, 0), written, cached, output])
+    # A cache holds the start of a request, so the prefix is paid as reads first, then as writes, then fresh.
+    read = np.minimum(again, cached)
+    rewritten = np.minimum(again - read, written)
+    repeated = (np.column_stack([again - read - rewritten, rewritten, read]) * rates[:, :3]).sum(axis=1)
+    dollars = pd.DataFrame(np.column_stack([tokens * rates, repeated]) / 1e6, index=priced["arm"].astype(int))
+    episodes = priced.groupby("arm")["episode"].nunique()
+    sums = dollars.groupby(level=0).sum()
+    return {
+        arm: Bill(tuple(row[:-1]), row[-1], count)
+        for arm, row, count in zip(sums.index, sums.to_numpy().tolist(), episodes.tolist(), strict=True)
+        if any(row)
+    }
+
+
+def percentiles(values: "pd.Series[float]", arms: "pd.Series[int]") -> dict[int, list[float]]:
+    known = values.notna()
+    groups = values[known].groupby(arms[known])
+    return {int(str(arm)): np.percentile(group, PERCENTILES).tolist() for arm, group in groups}
+
+
+def call_latencies(calls: pd.DataFrame) -> dict[str, dict[int, list[float]]]:
+    """Calls that broke, were refused or came from a cache say nothing of speed, and are left out."""
+    timed = calls[calls["timed"] == 1]
+    parts = {"model call": timed[timed["model"] == 1], "tool call": timed[timed["model"] == 0]}
+    return {name: percentiles(part["latency"], part["arm"].astype(int)) for name, part in parts.items()}

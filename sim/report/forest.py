@@ -1,0 +1,57 @@
+"""Effects drawn on a common axis, each with the tasks that moved most."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cuelab.sim.analysis import Effect, Interaction, Move, Results
+from cuelab.sim.report.scale import Scale, dollar_tick, linear, tick
+
+
+@dataclass(frozen=True)
+class Forest:
+    metric: str
+    share: bool
+    main: list[Effect]
+    interactions: list[Effect]
+    scale: Scale
+
+    @classmethod
+    def of(cls, effects: Sequence[Effect]) -> "Forest":
+        """The effects must be on one metric."""
+        metric, share = effects[0].metric, effects[0].share
+        ends = [end for e in effects for end in (e.difference, e.ci_low, e.ci_high, e.noise, -(e.noise or 0))]
+        label = dollar_tick if metric == "cost_usd" else (lambda value: tick(100 * value)) if share else tick
+        main = [effect for effect in effects if not isinstance(effect, Interaction)]
+        interactions: list[Effect] = [effect for effect in effects if isinstance(effect, Interaction)]
+        return cls(metric, share, main, interactions, linear(ends, label, ticks=5))
+
+
+class Examples:
+    """Finds two episodes that show how a task moved."""
+
+    def __init__(self, results: Results, effects: Sequence[Effect]) -> None:
+        tasks = sorted({move.task for effect in effects for move in effect.moved})
+        kept = results.episodes["task"].isin(tasks)
+        episodes, metrics = results.episodes[kept], results.metrics[kept]
+        self._tasks = {task: number for number, task in enumerate(tasks)}
+        self._arms = {str(arm): number for number, arm in enumerate(results.levels.index)}
+        self._ids: list[str] = episodes["id"].tolist()
+        # An episode that is missing has the place -1, where each metric holds a NaN.
+        self._values = {str(name): np.append(metrics[name].to_numpy(), np.nan) for name in metrics}
+        repeat, repeats = pd.factorize(episodes["repeat"], sort=True)
+        self._places = np.full((len(tasks), len(self._arms), len(repeats)), -1)
+        task, arm = episodes["task"].map(self._tasks), episodes["arm"].map(self._arms)
+        self._places[task.to_numpy(int), arm.to_numpy(int), repeat] = np.arange(len(episodes))
+
+    def of(self, effect: Effect, move: Move) -> tuple[str, str] | None:
+        """The pair that moved the way the task did, and most nearly as far: a typical one, not the best."""
+        pairs = [[self._arms[arm] for arm in group[-2:]] for group in effect.arms]
+        places = self._places[self._tasks[move.task]][pairs].transpose(0, 2, 1).reshape(-1, 2)
+        before, after = self._values[effect.metric][places].T
+        wanted = move.level if isinstance(effect, Interaction) else move.difference
+        gaps = after - before
+        best = np.lexsort((np.abs(gaps - wanted), np.sign(gaps) != np.sign(wanted)))[0]
+        return None if np.isnan(gaps[best]) else (self._ids[places[best, 0]], self._ids[places[best, 1]])

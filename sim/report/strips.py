@@ -1,0 +1,81 @@
+"""Charts with a row for each arm, and in each column a mean with its interval."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cuelab.sim.analysis import ArmSummary
+from cuelab.sim.records.factors import level_text
+from cuelab.sim.records.rows import Arm
+from cuelab.sim.report.scale import Scale, of_metric
+
+
+@dataclass(frozen=True)
+class ArmName:
+    number: int | None
+    label: str
+    levels: dict[str, str | None]
+    """By factor. None where a factor does not apply."""
+
+
+@dataclass(frozen=True)
+class Strips:
+    metric: str
+    columns: list[str]
+    rows: list[tuple[ArmName, list[ArmSummary | None]]]
+    scale: Scale
+
+
+def arm_names(arms: Sequence[Arm]) -> dict[str, ArmName]:
+    """By label. Arms whose levels do not tell them apart go by their labels."""
+    levels = [
+        {
+            factor: None if level is None else level_text(level)
+            for factor, level in json.loads(arm.factors).items()
+        }
+        for arm in arms
+    ]
+    distinct = all(levels) and len({str(each) for each in levels}) == len(arms)
+    return {
+        arm.label: ArmName(number, arm.label, own if distinct else {"": arm.label})
+        for number, (arm, own) in enumerate(zip(arms, levels, strict=True), 1)
+    }
+
+
+def by_kind(summaries: Sequence[ArmSummary], names: Mapping[str, ArmName]) -> Strips:
+    """The summaries must be of one metric."""
+    cells = {(row.arm, row.kind): row for row in summaries}
+    kinds: list[str | None] = [*dict.fromkeys(row.kind for row in summaries if row.kind)]
+    columns = (
+        ["all tasks", *map(str, kinds)] if len(kinds) > 1 else [kinds[0] or "" if kinds else "all tasks"]
+    )
+    kinds = [None, *kinds] if len(kinds) > 1 else [None]
+    rows = [(name, [cells.get((arm, kind)) for kind in kinds]) for arm, name in names.items()]
+    return _strips(summaries, columns, rows)
+
+
+def by_cue(summaries: Sequence[ArmSummary], names: Mapping[str, ArmName]) -> Strips:
+    """A column for each cue, and a row for the arms that differ in nothing else."""
+    cells = {row.arm: row for row in summaries if row.kind is None}
+    factors = next(iter(names.values())).levels
+    cue = next((factor for factor in sorted(factors) if factor.partition(".")[0] == "cue"), None)
+    cues = list(dict.fromkeys(name.levels[cue] for name in names.values())) if cue else []
+    if cue is None or len(factors) == 1:
+        return _strips(summaries, ["used_tools"], [(name, [cells.get(arm)]) for arm, name in names.items()])
+    cues = [level for level in cues if level is not None]
+    rows: dict[str, tuple[ArmName, list[ArmSummary | None]]] = {}
+    for arm, name in names.items():
+        if name.levels[cue] is not None:
+            rest = {factor: level for factor, level in name.levels.items() if factor != cue}
+            _, row = rows.setdefault(str(rest), (ArmName(None, "", rest), [None] * len(cues)))
+            row[cues.index(name.levels[cue])] = cells.get(arm)
+    return _strips(summaries, [f"{cue}={level}" for level in cues], list(rows.values()))
+
+
+def _strips(
+    summaries: Sequence[ArmSummary], columns: list[str], rows: list[tuple[ArmName, list[ArmSummary | None]]]
+) -> Strips:
+    ends = [end for row in summaries for end in (row.mean, row.ci_low, row.ci_high)]
+    first = summaries[0]
+    scale = of_metric(ends, first.metric, first.share, ticks=2 if len(columns) > 1 else 4)
+    return Strips(first.metric, columns, rows, scale)
