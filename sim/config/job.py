@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 from omegaconf import DictConfig, OmegaConf
 
 from cuelab.sim.config.schema import GROUPS, Config
+from cuelab.sim.config.wording import reworded
 from cuelab.toolsets.errors import InputError
 
 T = TypeVar("T")
 _CHOICES = {
     "model.tool_format": ("native", "text"),
+    "model.loop": ("client", "provider"),
     "cue.place": ("none", "tool", "system", "server"),
     "toolset.show_roles": ("none", "safe", "all"),
     "toolset.connection": ("shared", "fresh"),
@@ -24,6 +26,7 @@ _RANGES = {
     "repeats": (1, 1_000_000),
     "concurrency": (1, 10_000),
     "max_cost_usd": (0, 1e9),
+    "listen_port": (1, 65_535),
     "model.max_tokens": (1, 1e7),
     "model.temperature": (0, 2),
     "model.context_tokens": (256, 1e9),
@@ -65,7 +68,7 @@ class Job:
         choices = {
             key: str(name) for key, name in hydra.runtime.choices.items() if key in (*GROUPS, "experiment")
         }
-        return cls(from_dict(Config, values), choices, list(hydra.overrides.task))
+        return cls(from_dict(Config, reworded(values)), choices, list(hydra.overrides.task))
 
     @property
     def study(self) -> str:

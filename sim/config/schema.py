@@ -35,6 +35,8 @@ class ModelConfig(Target):
     temperature: float | None = None
     cache: bool = True
     tool_format: str = "native"
+    loop: str = "client"
+    batch: bool = False
     context_tokens: int | None = None
     price: PriceConfig = field(default_factory=PriceConfig)
     timeout: float = 600
@@ -160,6 +162,8 @@ class Config:
     seed: int = 0
     concurrency: int = 16
     max_cost_usd: float | None = None
+    public_url: str | None = None
+    listen_port: int = 8765
 
 
 ConfigStore.instance().store(name="cuelab_schema", node=Config)

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from cuelab.agents.budget import Budget
 from cuelab.agents.loop import Agent
 from cuelab.agents.model import Model
+from cuelab.agents.prices import PriceList
 from cuelab.agents.prompt import Prompt
 from cuelab.agents.reading import split
 from cuelab.agents.text_tools import TextTools
@@ -51,6 +52,20 @@ class Cell:
     @cached_property
     def outfit(self) -> Outfit:
         return Outfit(self.served, ablation_of(self.config))
+
+    @cached_property
+    def hosted(self) -> bool:
+        return self.config.model.loop == "provider" and bool(self.outfit.offer.tools)
+
+    @cached_property
+    def batched(self) -> bool:
+        return self.config.model.batch
+
+    @cached_property
+    def prices(self) -> PriceList | None:
+        """What a new request costs."""
+        prices = self.setup.prices
+        return prices.batched() if prices and self.batched else prices
 
     @cached_property
     def cue(self) -> Cue | None:
@@ -122,7 +137,7 @@ class Cell:
                 offer.instructions,
             )
             system = "\n\n".join(filter(None, paragraphs))
-            agents[name] = Agent(model, system, offer.tools, self.prompt, self.budget)
+            agents[name] = Agent(model, system, offer.tools, self.prompt, self.budget, hosted=self.hosted)
         return agents
 
     def check(self) -> None:

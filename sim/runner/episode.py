@@ -12,12 +12,15 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.records.rows import Episode, Run
 from cuelab.sim.records.runs import is_alive
-from cuelab.sim.runner.journal import Journal, Services, StartOverError
+from cuelab.sim.runner.journal import Journal, Services, SpoiltError, StartOverError, awaited
 from cuelab.sim.runner.sweep import Slot
 from cuelab.sim.scoring.scorer import scored
 from cuelab.sim.scoring.stored import outcome_of, save_scores
 from cuelab.toolsets.connection import connect
 from cuelab.toolsets.errors import InputError, ToolServerError
+
+_SPOILT_RETRIES = 2
+"""Fewer than `model.retries`, since each of these is paid for."""
 
 
 def claim(
@@ -46,10 +49,10 @@ async def play(ledger: Ledger, slot: Slot, services: Services) -> None:
     episode, db = ledger.episode, ledger.db
     try:
         try:
-            ending = await _take(ledger, slot, services)
+            ending = await _played(ledger, slot, services)
         except StartOverError:
             episode.take += 1
-            ending = await _take(ledger, slot, services)
+            ending = await _played(ledger, slot, services)
     except (ProviderError, ToolServerError) as error:
         episode.status, episode.error = "failed", str(error)
         await db.write(ledger.save)
@@ -70,15 +73,34 @@ async def play(ledger: Ledger, slot: Slot, services: Services) -> None:
         services.halt.stop(str(error))
 
 
-async def _take(ledger: Ledger, slot: Slot, services: Services) -> Ending:
+async def _played(ledger: Ledger, slot: Slot, services: Services) -> Ending:
+    cell = slot.cell
+    if not (cell.hosted or cell.batched or awaited(ledger)):
+        return await _take(ledger, slot, services, Journal)
+    from cuelab.sim.runner.delegated import DelegatedJournal, set_aside
+
+    retries = min(cell.config.model.retries, _SPOILT_RETRIES)
+    while True:
+        if cell.hosted and ledger.calls:
+            await ledger.db.write(lambda: set_aside(ledger, cell.toolset.state != "lost"))
+        try:
+            return await _take(ledger, slot, services, DelegatedJournal)
+        except SpoiltError:
+            if (retries := retries - 1) < 0:
+                raise
+
+
+async def _take(ledger: Ledger, slot: Slot, services: Services, kind: type[Journal]) -> Ending:
     cell, agent = slot.cell, slot.cell.agent(slot.task)
     context = cell.context(slot.task, ledger.episode.repeat)
     async with AsyncExitStack() as stack:
         connection = cell.connection or await stack.enter_async_context(connect(cell.toolset, context))
-        journal = Journal(ledger, cell, agent.model, connection, context.seed, services)
+        journal = kind(ledger, cell, agent.model, connection, context.seed, services)
 
         async def ask(request: str, schema: Mapping[str, Any] | None = None, document: str = "") -> Ending:
             asked = replace(agent, schema=schema) if schema else agent
-            return await reading.answer(asked, journal, request, cell.parts or [document], cell.part_characters)
+            return await reading.answer(
+                asked, journal, request, cell.parts or [document], cell.part_characters
+            )
 
         return await cell.setup.equipment.task_set.play(slot.task, cell.templates, ask)

@@ -38,7 +38,10 @@ def identify(cell: Cell, one_default_budget: bool) -> Identity:
     )
     budget = _budget(cell, one_default_budget)
     behaviour: Json = {
-        "model": _filled(_model_settings(cell)) | {"class": _class(config.model)},
+        "model": _filled(
+            _model_settings(cell)
+            | {"loop": "provider" if cell.hosted else None, "class": _class(config.model)}
+        ),
         "prompt": dict(cell.prompt.sources),
         "advice": config.toolset.advice.strip() if cell.prompt.uses("advice") else None,
         "cue": asdict(cell.cue) if cell.cue else None,
@@ -55,8 +58,8 @@ def identify(cell: Cell, one_default_budget: bool) -> Identity:
 
 def _model_settings(cell: Cell) -> Json:
     model = cell.config.model
-    tool_format = {"tool_format": model.tool_format} if cell.outfit.offer.tools else {}
-    return _behavioural(cell.setup.model.settings) | {"version": model.version} | tool_format
+    tool_use = {"tool_format": model.tool_format, "loop": model.loop} if cell.outfit.offer.tools else {}
+    return _behavioural(cell.setup.model.settings) | {"version": model.version} | tool_use
 
 
 def _toolset(cell: Cell) -> Json:
@@ -98,9 +101,9 @@ def _declared(cell: Cell, behaviour: Json, budget: Json) -> Declared:
         "cue.file": cell.cue and hash_json(cell.cue.sentence),
     }
     model, advice = dict(behaviour["model"]), behaviour["advice"]
-    tool_format = model.pop("tool_format", "native")
+    tool_use = {"tool_format": model.pop("tool_format", "native"), "loop": model.pop("loop", "client")}
     contents: dict[str, Json] = {
-        "model": {"settings": model, "tool_format": tool_format if has_tools else None},
+        "model": {"settings": model, **(tool_use if has_tools else {})},
         "prompt": behaviour["prompt"],
         "toolset": {"tools": behaviour["toolset"], "advice": advice},
         **{group: {group: behaviour[group]} for group in ("cue", "engine", "corpus")},
@@ -124,6 +127,7 @@ def _settings(cell: Cell, behaviour: Json) -> Json:
     model = _model_settings(cell) | {"kwargs": config.model.kwargs}
     toolset = _behavioural(taken) | {key: taken[key] for key in _LOCATIONS if key in taken}
     toolset |= {"version": config.toolset.version, "kwargs": config.toolset.kwargs}
+    toolset["check_cards"] = cell.setup.equipment.checks_cards
     if cell.served.tools:
         toolset |= asdict(ablation_of(config))
     if cell.served.document:

@@ -3,8 +3,10 @@
 import asyncio
 import json
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from cuelab.agents.failures import retrying
 from cuelab.agents.loop import OutOfTimeError, Use
@@ -17,9 +19,20 @@ from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.records.rows import Call, Ref
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.halt import Halt
-from cuelab.sim.runner.purse import Purse, nano
+from cuelab.sim.runner.purse import Purse, nano, reservation
 from cuelab.toolsets.connection import Connection, ToolResult
 from cuelab.toolsets.errors import ToolError, ToolServerError, one_line
+
+if TYPE_CHECKING:
+    from cuelab.sim.runner.batcher import Batcher
+    from cuelab.sim.runner.gateway import Gateway
+
+AWAITED = "batch IS NOT NULL AND status = 'unknown' AND failure IS NULL"
+"""The condition on a row of `call` whose batch is still to be collected."""
+
+
+class SpoiltError(ProviderError):
+    """A provider's loop broke off or lost its tools. The request can be sent again only in a fresh take."""
 
 
 class StartOverError(Exception):
@@ -34,6 +47,15 @@ class Services:
     halt: Halt
     throttles: dict[str, Throttle]
     notify: Callable[[str], None]
+    gateway: "Gateway | None" = None
+    batcher: "Batcher | None" = None
+
+
+def awaited(ledger: Ledger) -> Call | None:
+    """The request of the current take that meets `AWAITED`."""
+    take = ledger.episode.take
+    pending = (c for c in ledger.calls if c.batch and c.status == "unknown" and not c.failure)
+    return next((call for call in pending if call.take == take), None)
 
 
 class Journal:
@@ -54,18 +76,9 @@ class Journal:
 
     async def model(self, request: Json, timeout: float | None, use: Use) -> tuple[Reply, float]:
         if call := self._next("model"):
-            if self._texts.get_request(str(call.request)) != json.loads(json.dumps(request)):
-                raise StartOverError
-            self._last_request = (str(call.request), request)
-            if call.failure:
-                raise ContextOverflowError("as recorded") if call.failure == "context" else OutOfTimeError
-            return Reply.from_json(self._texts.get_json(str(call.reply))), (call.latency_ms or 0) / 1000
-        self._idle_since = perf_counter()
-        async for attempt in retrying(self._cell.config.model.retries):
-            with attempt:
-                async with self._services.throttles[self._cell.model.provider].slot():
-                    return await self._attempt(request, timeout)
-        raise AssertionError("the last attempt returns or raises")
+            self._recognise(call, request)
+            return self._recalled(call)
+        return await self._asked(request, timeout)
 
     async def tool(self, call: ToolCall, timeout: float | None) -> tuple[ToolResult, float]:
         self._tool_calls += 1
@@ -76,7 +89,7 @@ class Journal:
                 raise StartOverError
             return result, (row.latency_ms or 0) / 1000
 
-        self._services.halt.check()
+        self._check_before_tool()
         row = self._ledger.new_call("tool", call.name, self._phase, self._step)
         await self._ledger.db.write(lambda: self._write(row, arguments=call.arguments))
         with self._services.halt.flight():
@@ -108,6 +121,30 @@ class Journal:
             raise StartOverError
         return call
 
+    def _recognise(self, call: Call, request: Json) -> None:
+        if self._texts.get_request(str(call.request)) != json.loads(json.dumps(request)):
+            raise StartOverError
+        self._last_request = (str(call.request), request)
+
+    def _recalled(self, call: Call) -> tuple[Reply, float]:
+        if call.failure:
+            raise ContextOverflowError("as recorded") if call.failure == "context" else OutOfTimeError
+        return Reply.from_json(self._texts.get_json(str(call.reply))), (call.latency_ms or 0) / 1000
+
+    async def _asked(self, request: Json, timeout: float | None) -> tuple[Reply, float]:
+        self._idle_since = perf_counter()
+        async for attempt in retrying(self._cell.config.model.retries):
+            with attempt:
+                async with self._turn():
+                    return await self._attempt(request, timeout)
+        raise AssertionError("the last attempt returns or raises")
+
+    def _turn(self) -> AbstractAsyncContextManager[None]:
+        return self._services.throttles[self._cell.model.provider].slot()
+
+    def _check_before_tool(self) -> None:
+        self._services.halt.check()
+
     def _write(self, call: Call, **texts: str) -> None:
         for column, text in texts.items():
             setattr(call, column, self._texts.put(text))
@@ -122,35 +159,47 @@ class Journal:
         return await self._cell.outfit.call(self._connection, call.name, arguments, seed)
 
     async def _attempt(self, request: Json, timeout: float | None) -> tuple[Reply, float]:
-        cell, purse, prices = self._cell, self._services.purse, self._cell.setup.prices
-        paid = prices is not None and not prices.free
-        reserved = nano(prices.worst_case(size(request), cell.model.max_tokens)) if prices and paid else 0
-        name = cell.setup.model.settings.get("name") or cell.setup.job.choices["model"]
-
-        def record() -> None:
-            self._services.halt.check()
-            call = self._ledger.new_call("model", name, self._phase, self._step, charge=reserved)
-            call.wait_ms = (perf_counter() - self._idle_since) * 1000
-            call.request = self._texts.put_request(request, self._last_request)
-            self._last_request = (call.request, request)
-            self._ledger.write(call)
-
-        await purse.reserve(reserved, record)
-        call = self._ledger.calls[-1]
+        call = await self._reserve(request, None)
         with self._services.halt.flight():
             started = perf_counter()
             reply = await self._send(request, timeout)
             self._idle_since = perf_counter()
             call.latency_ms = (self._idle_since - started) * 1000
-            if isinstance(reply, FatalProviderError):
-                self._services.halt.stop(f"{name}: {reply}.")
-            price = self._count(call, request, reply) if isinstance(reply, Reply) else None
-            if not isinstance(reply, Reply):
-                _mark_failed(call, reply)
-            await purse.settle(reserved, call.charge, lambda: self._settle(call, reply, price))
+            await self._conclude(call, request, reply)
         if isinstance(reply, Exception):
             raise reply
         return reply, call.latency_ms / 1000
+
+    async def _reserve(self, request: Json, batch: str | None) -> Call:
+        cell = self._cell
+        reserved = reservation(cell, size(request)) if cell.prices and not cell.prices.free else 0
+        name = cell.setup.model.settings.get("name") or cell.setup.job.choices["model"]
+
+        def record() -> None:
+            self._services.halt.check()
+            call = self._ledger.new_call("model", name, self._phase, self._step, charge=reserved, batch=batch)
+            call.wait_ms = (perf_counter() - self._idle_since) * 1000
+            call.request = self._texts.put_request(request, self._last_request)
+            self._last_request = (call.request, request)
+            self._ledger.write(call)
+
+        await self._services.purse.reserve(reserved, record)
+        return self._ledger.calls[-1]
+
+    async def _conclude(
+        self, call: Call, request: Json, reply: Reply | ProviderError | OutOfTimeError, spoilt: bool = False
+    ) -> None:
+        """A `spoilt` reply was written with broken tools. It is billed and kept, and nothing follows from it."""
+        reserved, price = call.charge, None
+        if isinstance(reply, FatalProviderError):
+            self._services.halt.stop(f"{call.name}: {reply}.")
+        if isinstance(reply, Reply):
+            price = self._count(call, request, reply)
+        else:
+            _mark_failed(call, reply, worked=call is not self._ledger.calls[-1])
+        if spoilt:
+            call.failure = "server"
+        await self._services.purse.settle(reserved, call.charge, lambda: self._settle(call, reply, price))
 
     async def _send(self, request: Json, timeout: float | None) -> Reply | ProviderError | OutOfTimeError:
         limit = asyncio.timeout(timeout)
@@ -177,7 +226,7 @@ class Journal:
         if (prices := self._cell.setup.prices) is None:
             return None
         counted = reply.counted(request)
-        price = prices.at(counted.input_tokens or 0)
+        price = (prices.batched() if call.batch else prices).at(counted.input_tokens or 0)
         call.cost_usd, call.charge = price.cost(reply.usage), nano(price.cost(counted) or 0)
         return price
 
@@ -188,11 +237,11 @@ class Journal:
         self._write(call, result=reply.text if isinstance(reply, Reply) else str(reply))
 
 
-def _mark_failed(call: Call, error: ProviderError | OutOfTimeError) -> None:
+def _mark_failed(call: Call, error: ProviderError | OutOfTimeError, worked: bool) -> None:
     """A request that the provider may have worked on stays `unknown`, and keeps its reservation."""
     if isinstance(error, OutOfTimeError):
         call.failure = "seconds"
         return
     call.failure = "context" if isinstance(error, ContextOverflowError) else "provider"
-    if not error.maybe_billed:
+    if not (error.maybe_billed or worked):
         call.status, call.charge = "error", 0

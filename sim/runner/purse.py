@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
+from cuelab.agents.usage import size
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import is_alive
+from cuelab.sim.runner.cell import Cell
 
 _POLL_SECONDS = 0.2
 
@@ -20,6 +22,16 @@ def nano(dollars: float) -> int:
     return math.ceil(round(dollars * NANO, 3))
 
 
+def reservation(cell: Cell, request_bytes: int) -> int:
+    """A request's worst case. Where the provider runs the loop there is only an estimate."""
+    assert cell.prices is not None, "a cap needs prices"
+    if not cell.hosted:
+        return nano(cell.prices.worst_case(request_bytes, cell.model.max_tokens))
+    request_bytes += size([vars(tool) for tool in cell.outfit.offer.tools])
+    calls, cache = cell.budget.tool_calls, cell.config.model.cache
+    return nano(cell.prices.hosted_estimate(request_bytes, cell.model.max_tokens, calls, cache))
+
+
 class Purse:
     def __init__(self, db: Database, run: Run, cap: float | None) -> None:
         self._db, self._run = db, run
@@ -27,6 +39,8 @@ class Purse:
         self.cap = None if cap is None else nano(cap)
         self.reserved = 0
         """For this run's requests in flight."""
+        self.waiting = 0
+        """How many requests wait for a settlement."""
         self.reached = False
         self._settled = asyncio.Event()
 
@@ -52,8 +66,13 @@ class Purse:
                 self.reached = True
                 raise CapReachedError
             self._settled.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), _POLL_SECONDS)
+            self.waiting += 1
+            try:
+                # Only another run's settlements need polling for. Ours may be a day away, in a batch.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._settled.wait(), None if self.reserved else _POLL_SECONDS)
+            finally:
+                self.waiting -= 1
         self.reserved += amount
 
     async def settle(self, reserved: int, charge: int, record: Callable[[], None]) -> None:
@@ -76,5 +95,5 @@ class Purse:
         others = self._db.select(
             Run, "study = ? AND id != ? AND ended_at IS NULL", self._run.study, self._run.id
         )
-        query = "SELECT 1 FROM call WHERE run = ? AND latency_ms IS NULL AND charge > 0"
+        query = "SELECT 1 FROM call WHERE run = ? AND status = 'unknown' AND failure IS NULL AND charge > 0"
         return any(is_alive(self._db, run.id) and self._db.value(query, run.id) for run in list(others))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cuelab.sim.records.database import Database, RecordsError
@@ -12,12 +12,15 @@ from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.episode import claim, play
 from cuelab.sim.runner.halt import HaltedError
 from cuelab.sim.runner.journal import Services
-from cuelab.sim.runner.purse import CapReachedError, nano
+from cuelab.sim.runner.purse import CapReachedError, reservation
 from cuelab.sim.runner.sweep import Slot
 
 MAX_FAILURES_IN_A_ROW = 50
+MAX_UNDER_WAY = 100_000
+"""With those that wait for a batch. It is the most that one batch can hold, and it bounds the memory."""
 _GUESSED_REQUEST_BYTES = 10_000
 _POLL_SECONDS = 0.2
+_RESUME_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Queue:
         self._db, self._run, self._services, self._on_change = db, run, services, on_change
         self._concurrency = concurrency
         self._under_way: dict[asyncio.Task[None], Cell] = {}
+        self._cells = Counter[Cell]()
         self._ended = asyncio.Event()
+        self._blocked = False
         self._busy: list[Item] = []
         self._dearest: dict[Cell, int] = {}
         self._failures_in_a_row = 0
@@ -42,23 +47,35 @@ class Queue:
         self.counts = Counter[str]()
         self.last_error: str | None = None
 
-    async def run(self, blocks: Iterable[list[Item]]) -> None:
-        halt = self._services.halt
-        feeding, stopping = asyncio.create_task(self._feed(blocks)), asyncio.create_task(halt.called.wait())
+    async def run(self, awaiting: Sequence[Item], blocks: Iterable[list[Item]]) -> None:
+        """The episodes that are `awaiting` a batch go first, since they are paid for and may be calling us."""
+        halt, batcher = self._services.halt, self._services.batcher
+        own: list[asyncio.Task[object]] = [
+            asyncio.create_task(self._feed(awaiting, blocks)),
+            asyncio.create_task(halt.called.wait()),
+        ]
+        if batcher:
+            batcher.on_wait = self._ended.set
+            own.append(asyncio.create_task(batcher.serve(self._stalled)))
         try:
-            await asyncio.wait([feeding, stopping], return_when=asyncio.FIRST_COMPLETED)
-            if feeding.done():
-                feeding.result()
+            for task in (await asyncio.wait(own, return_when=asyncio.FIRST_COMPLETED))[0]:
+                task.result()
             await halt.grace()
         finally:
-            tasks = [feeding, stopping, *self._under_way]
+            tasks = [*own, *self._under_way]
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
         if self._crash:
             raise self._crash
 
-    async def _feed(self, blocks: Iterable[list[Item]]) -> None:
+    async def _feed(self, awaiting: Sequence[Item], blocks: Iterable[list[Item]]) -> None:
+        for item in awaiting:
+            self._start(item)
+        while self._active > self._services.purse.waiting:
+            await asyncio.sleep(_RESUME_SECONDS)
+        if self._services.gateway:
+            self._services.gateway.resumed.set()
         while True:
             for block in blocks:
                 while self._under_way and not self._affordable(block):
@@ -66,13 +83,11 @@ class Queue:
                 if self._services.purse.reached:
                     break
                 for item in block:
-                    while len(self._under_way) >= self._concurrency:
+                    while self._active >= self._concurrency or len(self._under_way) >= MAX_UNDER_WAY:
                         await self._an_ending()
                     if self._services.halt.reason:
                         return
-                    task = asyncio.create_task(self._episode(item))
-                    self._under_way[task] = item.slot.cell
-                    task.add_done_callback(self._forget)
+                    self._start(item)
             while self._under_way:
                 await self._an_ending()
             if not self._busy or self._services.purse.reached:
@@ -81,12 +96,30 @@ class Queue:
             await asyncio.sleep(_POLL_SECONDS)
             blocks, self._busy = [self._busy], []
 
+    def _start(self, item: Item) -> None:
+        task = asyncio.create_task(self._episode(item))
+        self._under_way[task] = item.slot.cell
+        self._cells[item.slot.cell] += 1
+        task.add_done_callback(self._forget)
+
+    @property
+    def _active(self) -> int:
+        """An episode that waits for a batch gives up its place, so that the batch can grow."""
+        batcher = self._services.batcher
+        return len(self._under_way) - (batcher.waiting if batcher else 0)
+
+    def _stalled(self) -> bool:
+        """Whether nothing more can happen until a batch ends."""
+        return self._blocked and not self._ended.is_set() and self._active <= self._services.purse.waiting
+
     async def _an_ending(self) -> None:
         self._ended.clear()
+        self._blocked = True
         await self._ended.wait()
+        self._blocked = False
 
     def _forget(self, task: asyncio.Task[None]) -> None:
-        del self._under_way[task]
+        self._cells[self._under_way.pop(task)] -= 1
         self._ended.set()
 
     def _affordable(self, block: list[Item]) -> bool:
@@ -94,16 +127,16 @@ class Queue:
         purse = self._services.purse
         if purse.cap is None:
             return True
-        cells = Counter([*self._under_way.values(), *(item.slot.cell for item in block)])
+        cells = self._cells + Counter(item.slot.cell for item in block)
         need = sum(count * self._need(cell) for cell, count in cells.items())
         return purse.charged - purse.reserved + need <= purse.cap or not need
 
     def _need(self, cell: Cell) -> int:
         """The dearest episode so far and one more reservation. Before any has ended, the worst case."""
-        assert cell.setup.prices is not None, "a cap needs prices"
         request_bytes = _GUESSED_REQUEST_BYTES + max(map(len, cell.parts), default=0)
-        worst = nano(cell.setup.prices.worst_case(request_bytes, cell.model.max_tokens))
-        return worst + self._dearest.get(cell, worst * (cell.budget.turns + len(cell.parts)))
+        worst = reservation(cell, request_bytes)
+        turns = 1 if cell.hosted or cell.batched else cell.budget.turns
+        return worst + self._dearest.get(cell, worst * (turns + len(cell.parts)))
 
     async def _episode(self, item: Item) -> None:
         halt = self._services.halt

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 from cuelab.agents.throttle import Throttle
 from cuelab.sim.config.job import Job
@@ -11,6 +12,7 @@ from cuelab.sim.records.database import Database, RecordsError
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import recorded_run
 from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.delegation import awaiting_episodes, check_address, check_delegation, gateway_for
 from cuelab.sim.runner.halt import Halt
 from cuelab.sim.runner.journal import Services
 from cuelab.sim.runner.lag import lag_recorded
@@ -21,6 +23,9 @@ from cuelab.sim.runner.setup import Setup, set_up
 from cuelab.sim.runner.sweep import Sweep, opened
 from cuelab.sim.scoring.stored import rescore
 from cuelab.toolsets.progress import progress
+
+if TYPE_CHECKING:
+    from cuelab.sim.runner.gateway import Gateway
 
 Notify = Callable[[str], None]
 
@@ -56,6 +61,9 @@ async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role:
     notify = cache(notify)  # Each notice is given once.
     path = setups[0].job.config.db
     async with opened(setups, role) as sweep:
+        for cell in sweep.cells:
+            check_delegation(cell)
+            check_address(cell)
         with Database(path, "create") as db:
             for notice in sweep.notices:
                 notify(notice)
@@ -75,8 +83,9 @@ async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role:
             if wanted:
                 _prepare(list(wanted))
                 try:
-                    with recorded_run(db, sweep.study, role, command) as run:
-                        await _run(db, run, sweep, done, summary, notify)
+                    async with gateway_for(list(wanted), notify) as gateway:
+                        with recorded_run(db, sweep.study, role, command) as run:
+                            await _run(db, run, sweep, done, summary, notify, gateway)
                 except RecordsError as error:
                     summary.stopped = summary.stopped or str(error)
             return summary
@@ -92,13 +101,25 @@ def _prepare(cells: Sequence[Cell]) -> None:
 
 
 async def _run(
-    db: Database, run: Run, sweep: Sweep, done: set[str], summary: Summary, notify: Notify
+    db: Database,
+    run: Run,
+    sweep: Sweep,
+    done: set[str],
+    summary: Summary,
+    notify: Notify,
+    gateway: "Gateway | None",
 ) -> None:
     configs = [cell.config for cell in sweep.cells]
     cap = min((config.max_cost_usd for config in configs if config.max_cost_usd is not None), default=None)
     concurrency = min(config.concurrency for config in configs)
     purse, halt = Purse(db, run, cap), Halt()
-    services = Services(purse, halt, _throttles(sweep.cells, concurrency), notify)
+    paid_for, batcher = awaiting_episodes(db, sweep.study), None
+    awaiting = [i for block in _missing(sweep, done) for i in block if i.id in paid_for] if paid_for else []
+    if awaiting or any(cell.batched for cell in sweep.cells):
+        from cuelab.sim.runner.batcher import Batcher
+
+        batcher = Batcher(db, halt, notify)
+    services = Services(purse, halt, _throttles(sweep.cells, concurrency), notify, gateway, batcher)
     priced = all(cell.setup.prices for cell in sweep.cells)
 
     with progress(sweep.study, summary.episodes) as update, halt.on_signals():
@@ -115,7 +136,7 @@ async def _run(
 
         queue = Queue(db, run, services, concurrency, show)
         async with lag_recorded(run):
-            await queue.run(_missing(sweep, done))
+            await queue.run(awaiting, _missing(sweep, done | paid_for))
     summary.reused += queue.counts["elsewhere"]
     summary.last_error, summary.stopped = queue.last_error, halt.reason
     if purse.reached and not halt.reason:

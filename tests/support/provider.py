@@ -63,6 +63,10 @@ class Provider:
         price = ["model.price.input=1", "model.price.cached=0.1", "model.price.output=5"] * priced
         return [f"model={protocol}", "model.name=scripted", f"model.base_url={url}", *price]
 
+    async def answer(self, request):
+        answer = self.script(request)
+        return await answer if inspect.isawaitable(answer) else answer
+
     async def reply(self, protocol, body, headers):
         try:
             request = wire.read(protocol, body, headers, self._issued)
@@ -75,8 +79,12 @@ class Provider:
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:
-            answer = self.script(request)
-            answer = await answer if inspect.isawaitable(answer) else answer
+            if wire.mcp_server(body):
+                from support.hosted import host
+
+                answer = await host(request, self.answer)
+            else:
+                answer = await self.answer(request)
         finally:
             self.in_flight -= 1
         if not isinstance(answer, Say):

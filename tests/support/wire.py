@@ -50,6 +50,16 @@ class Say:
     usage: tuple | None = (100, 0, 20)
     """Input tokens, the cached ones among them, and output tokens."""
     served: str | None = None
+    hosted: list = ()
+    """The blocks or items of a tool loop that the provider ran before it said this."""
+
+
+def mcp_server(body):
+    """The address and token of the MCP server that a request names, if any."""
+    for server in body.get("mcp_servers", ()):
+        return server["url"], server["authorization_token"]
+    mcp = (tool for tool in body.get("tools", ()) if tool.get("type") == "mcp")
+    return next(((tool["server_url"], tool["authorization"]) for tool in mcp), None)
 
 
 def read(protocol, body, headers, issued):
@@ -61,6 +71,8 @@ def read(protocol, body, headers, issued):
     request.system = body.get("instructions") or _text(body.get("system", ""))
     if protocol == "anthropic" and "temperature" in body:
         raise RejectedError("temperature is not supported")
+    if "mcp_servers" in body and "mcp-client-" not in headers.get("anthropic-beta", ""):
+        raise RejectedError("mcp_servers needs the beta header")
     waiting, used, replying = [], set(), False
     for position, item in enumerate(request.history):
         from_model = item.get("role") == "assistant" or item.get("type") in ("reasoning", "function_call")
@@ -151,6 +163,8 @@ def write(request, say, thought):
     finish = say.finish or ("tool_calls" if calls else "end")
     writer = {"anthropic": _message, "openai": _response, "local": _completion}[request.protocol]
     body, usage = writer(say.text, calls, finish, thought, *(say.usage or (0, 0, 0)))
+    if say.hosted:
+        body["content" if request.protocol == "anthropic" else "output"][1:1] = say.hosted
     return {"id": "r", "model": say.served or request.body["model"], **body, "usage": say.usage and usage}
 
 

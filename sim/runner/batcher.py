@@ -1,0 +1,196 @@
+"""Gathers waiting requests into batches, and hands each its result.
+
+`Call.batch` tells a later run how far a request got: `unsent`, then `submitting:TAG`, then the batch's id.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from cuelab.agents.batches import BatchApi, BatchTooLargeError, Ended, Tag
+from cuelab.agents.hosting import is_hosted
+from cuelab.agents.messages import Json, Reply
+from cuelab.agents.model import ContextOverflowError, FatalProviderError, ProviderError
+from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.rows import Call, identity
+from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.halt import Halt
+
+UNSENT = "unsent"
+_SUBMITTING = "submitting:"
+_ENVELOPE_BYTES = 1000
+_GATHER_SECONDS = 0.02
+_FIRST_POLL_SECONDS, _POLL_GROWTH, _LONGEST_POLL_SECONDS = 0.25, 1.5, 60
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class _Ticket:
+    ledger: Ledger
+    call: Call
+    request: Json | None
+    """None for one that an earlier run sent."""
+    result: asyncio.Future[Reply | ProviderError]
+
+    @property
+    def key(self) -> str:
+        """Two databases can hold the same episode, so the time is part of it."""
+        return f"{self.call.episode}-{self.call.seq}-{identity(self.call.started_at)}"
+
+
+class Batcher:
+    def __init__(self, db: Database, halt: Halt, notify: Callable[[str], None]) -> None:
+        self._db, self._halt, self._notify = db, halt, notify
+        self.waiting = 0
+        """How many episodes can do nothing until a batch ends."""
+        self.on_wait: Callable[[], None] = lambda: None
+        self._apis: dict[tuple[str, str], BatchApi] = {}
+        self._most: dict[BatchApi, int] = {}
+        self._gathered: dict[tuple[BatchApi, str | None], list[_Ticket]] = {}
+        self._arrived = asyncio.Event()
+
+    async def result(
+        self, cell: Cell, ledger: Ledger, call: Call, request: Json | None
+    ) -> Reply | ProviderError:
+        if request is None and call.batch == UNSENT:
+            return _never_submitted()
+        # An OpenAI batch holds one model.
+        if (api := self._apis.get(key := (cell.model.provider, call.name))) is None:
+            if (api := cell.model.batches()) is None:
+                return ProviderError(f"{call.name} cannot collect the batch {call.batch}", maybe_billed=True)
+            self._apis[key] = api
+        ticket = _Ticket(ledger, call, request, asyncio.get_running_loop().create_future())
+        self._gathered.setdefault((api, call.batch), []).append(ticket)
+        self.waiting += 1
+        self._arrived.set()
+        self.on_wait()
+        return await ticket.result
+
+    async def serve(self, stalled: Callable[[], bool]) -> None:
+        """Sends what has gathered whenever no further request can join it. Runs until it is cancelled."""
+        async with asyncio.TaskGroup() as batches:
+            while True:
+                await self._arrived.wait()
+                while not stalled():
+                    await asyncio.sleep(_GATHER_SECONDS)
+                self._arrived.clear()
+                gathered, self._gathered = self._gathered, {}
+                for (api, batch), tickets in gathered.items():
+                    if batch != UNSENT:
+                        batches.create_task(self._guarded(self._collect(api, str(batch), tickets)))
+                    else:
+                        batches.create_task(self._guarded(self._send(api, tickets, batches)))
+
+    async def _guarded(self, work: Awaitable[None]) -> None:
+        """The requests stay as they are recorded, for the next run to collect."""
+        try:
+            await work
+        except (FatalProviderError, RecordsError) as error:
+            self._halt.stop(f"{str(error).rstrip('.')}.")
+
+    async def _send(self, api: BatchApi, tickets: Sequence[_Ticket], batches: asyncio.TaskGroup) -> None:
+        for part in self._parts(api, tickets):
+            if self._halt.reason:
+                return
+            members, tag = list(part), Tag.new(len(part))
+            hosted = any(is_hosted(ticket.request or {}) for ticket in members)
+            failure = None
+            with self._halt.flight():  # Ctrl-C waits for the id, and no longer.
+                await self._mark(members, batch := f"{_SUBMITTING}{tag}")
+                try:
+                    batch = await api.submit(list(part.values()), tag, hosted)
+                except ProviderError as error:
+                    failure = error
+                else:
+                    await self._mark(members, batch)
+            if failure and not (failure.maybe_billed or (failure.status or 0) >= 500):
+                too_large = isinstance(failure, ContextOverflowError) and len(members) > 1
+                failure = BatchTooLargeError(str(failure), retry=True) if too_large else failure
+                self._deliver(api, members, Ended({}, failure))
+            else:
+                batches.create_task(self._guarded(self._collect(api, batch, members)))
+
+    def _parts(self, api: BatchApi, tickets: Sequence[_Ticket]) -> Iterator[dict[_Ticket, bytes]]:
+        """Batches within the provider's limits. Each is serialised only when its turn comes."""
+        room = api.max_bytes - _ENVELOPE_BYTES
+        part: dict[_Ticket, bytes] = {}
+        used = 0
+        for ticket in tickets:
+            entry = json.dumps(api.entry(ticket.key, ticket.request or {}), separators=(",", ":")).encode()
+            if len(entry) >= room:
+                error = ContextOverflowError(f"the request has {len(entry):,} bytes, more than a batch holds")
+                self._deliver(api, [ticket], Ended({}, error))
+                continue
+            if len(part) >= self._most.get(api, api.max_requests) or used + len(entry) >= room:
+                yield part
+                part, used = {}, 0
+            part[ticket] = entry
+            used += len(entry) + 1
+        if part:
+            yield part
+
+    async def _collect(self, api: BatchApi, batch: str, tickets: Sequence[_Ticket]) -> None:
+        try:
+            if batch.startswith(_SUBMITTING):
+                ended = await self._recovered(api, Tag.parsed(batch.removeprefix(_SUBMITTING)), tickets)
+            else:
+                self._notify(f"Waiting for {len(tickets):,} requests in the batch {batch}.")
+                ended = await self._polled(lambda: api.ended(batch))
+        except ProviderError as error:
+            if isinstance(error, FatalProviderError) and error.status != 404:
+                raise
+            gone = (
+                f"the batch {batch} cannot be collected (HTTP {error.status}), so the next run sends it again"
+            )
+            ended = Ended({}, ProviderError(gone, maybe_billed=True))
+        self._deliver(api, tickets, ended)
+
+    async def _recovered(self, api: BatchApi, tag: Tag, tickets: Sequence[_Ticket]) -> Ended:
+        """The submission's reply never came, so the provider is asked whether it made the batch."""
+        for batch in await self._polled(lambda: api.candidates(tag)):
+            self._notify(f"Checking whether the batch {batch} is one whose id was never received.")
+            ended = await self._polled(partial(api.ended, batch))
+            if not ended.results or any(ticket.key in ended.results for ticket in tickets):
+                await self._mark(tickets, batch)
+                return ended
+        return Ended({}, _never_submitted())
+
+    async def _polled(self, ask: Callable[[], Awaitable[T | None]]) -> T:
+        """A batch that is paid for outlasts any outage, so this does too."""
+        pause = _FIRST_POLL_SECONDS
+        while True:
+            await asyncio.sleep(pause)
+            pause = min(pause * _POLL_GROWTH, _LONGEST_POLL_SECONDS)
+            try:
+                if (answer := await ask()) is not None:
+                    return answer
+            except ProviderError as error:
+                if not error.retry:
+                    raise
+                self._notify("The provider gave no answer about a batch. It is asked until it does.")
+
+    async def _mark(self, tickets: Sequence[_Ticket], batch: str) -> None:
+        def write() -> None:
+            for ticket in tickets:
+                ticket.call.batch = batch
+                ticket.ledger.write(ticket.call)
+
+        await self._db.write(write)
+
+    def _deliver(self, api: BatchApi, tickets: Sequence[_Ticket], ended: Ended) -> None:
+        if isinstance(ended.otherwise, BatchTooLargeError):
+            self._most[api] = max(1, len(tickets) // 2)
+        # They stop counting as waiting at once, so that their next requests all join one batch.
+        self.waiting -= len(tickets)
+        for ticket in tickets:
+            if not ticket.result.done():
+                ticket.result.set_result(ended.results.get(ticket.key) or copy(ended.otherwise))
+
+
+def _never_submitted() -> ProviderError:
+    return ProviderError("its batch never reached the provider", retry=True)
