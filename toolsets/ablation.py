@@ -13,6 +13,8 @@ _SENTENCE = re.compile(
     r"\S.*?(?:(?<!e\.g)(?<!i\.e)(?<!\d)[.!?](?=\s)|\d\.(?=\s+[A-Z])|(?=\n\s*\n|\n\s*[-*] )|\Z)", re.S
 )
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# A key adds this tool to some arms of a sweep, so the others may be told of it without having it.
+_OPTIONAL_TOOL = "check_cards"
 _DISTRACTOR_SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 
 
@@ -172,5 +174,5 @@ def _before(first: str, rest: str) -> str:
 
 def _known(key: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
-        if name not in known:
+        if name not in known and name != _OPTIONAL_TOOL:
             raise InputError(f"{key}: there is no {name}. The choices are: {', '.join(known) or 'none'}.")

@@ -20,6 +20,8 @@ MAX_SECONDS = 5
 
 
 class GrepToolset(Toolset):
+    no_match = "No cards match."
+
     def __init__(self, corpus: Corpus, results: int) -> None:
         self._corpus = corpus
         self._results = results
@@ -37,7 +39,7 @@ class GrepToolset(Toolset):
     def grep(self, pattern: str, offset: int = 0) -> ToolResult:
         matches = self._matches(pattern)
         if not len(matches):
-            return ToolResult("No cards match.", empty=True)
+            return ToolResult(self.no_match, empty=True)
         page = matches[offset : offset + self._results].tolist()
         if not page:
             return ToolResult(f"Offset {offset} is past the last of {len(matches)} matches.", empty=True)

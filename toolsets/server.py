@@ -44,6 +44,7 @@ class Tool:
     parameters: dict[str, dict[str, Any]]
     required: tuple[str, ...]
     batching: Batching | None = None
+    description: str | None = None
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -74,7 +75,8 @@ def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
     by_name = {tool.name: (tool, Draft202012Validator(tool.schema)) for tool in tools}
 
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool(name=t.name, input_schema=t.schema) for t in tools])
+        listed = [types.Tool(name=t.name, description=t.description, input_schema=t.schema) for t in tools]
+        return types.ListToolsResult(tools=listed)
 
     def checked(request: types.CallToolRequestParams) -> _Call:
         if request.name not in by_name:

@@ -2,7 +2,7 @@
 
 import typer
 
-from cuelab.sim.cli import corpus, grade, results
+from cuelab.sim.cli import corpus, grade, results, serve
 
 app = typer.Typer(
     help="Did that tool, prompt or sentence change what the agent did, and is the change real?",
@@ -26,6 +26,7 @@ for command in (
     results.show,
     grade.grade,
     corpus.index,
+    serve.serve,
 ):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")

@@ -1,7 +1,7 @@
 """Builds and checks all that a job names, before anything is paid for."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 from cuelab.agents.model import Model
@@ -32,6 +32,7 @@ class Equipment:
     task_set: TaskSet
     toolset: Built
     uses_corpus: bool
+    checks_cards: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,19 @@ def equip(job: Job, builder: Builder, given: TaskSet | None = None) -> Equipment
         raise InputError(f"corpus: toolset={job.choices.get('toolset')} needs a corpus.")
     used = task_set.uses_corpus or bool(toolset.context.keys() & {"corpus", "engine"})
     used = used or job.choices.get("corpus") not in ("sample", "none", None)
+    if config.toolset.check_cards and _can_check(config, task_set):
+        from cuelab.toolsets.with_check import WithCheck
+
+        cards = load_corpus(config, builder)
+        return Equipment(cards, task_set, replace(toolset, value=WithCheck(toolset.value, cards)), True, True)
     return Equipment(load_corpus(config, builder) if used else _NO_CORPUS, task_set, toolset, used)
+
+
+def _can_check(config: Config, task_set: TaskSet) -> bool:
+    """The check needs a deck. It gives each episode its own server, which the user's may not bear."""
+    target, tasks = str(config.toolset._target_), task_set.tasks
+    built_in = target.startswith("cuelab.") and not target.endswith("McpToolset")
+    return built_in and bool(tasks) and all({"commanders", "cards"} <= task.data.keys() for task in tasks)
 
 
 def read_cue(config: Config) -> Cue:

@@ -1,0 +1,56 @@
+"""Runs a study from Python."""
+
+import asyncio
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cuelab.sim.config.compose import Composer
+from cuelab.sim.report.terminal import warn
+from cuelab.sim.runner.study import Summary, checked, run_study
+from cuelab.toolsets.errors import InputError
+
+
+async def run_async(*overrides: str, config_dir: str | Path | None = None) -> Summary:
+    """`cuelab run -m OVERRIDES` on the running event loop. Bad input raises `InputError`."""
+    if not all(isinstance(override, str) for override in overrides):
+        raise InputError('Give each override as an argument of its own: run("cue=none,tool", "repeats=3").')
+    folder = None if config_dir is None else str(config_dir)
+    setups, *others = checked(Composer(folder).jobs(overrides))
+    if others:
+        raise InputError("study, db: one call runs one study. Make a call for each.")
+    command = ["cuelab", "run", "-m", *(["--config-dir", folder] if folder else []), *overrides]
+    return await run_study(setups, shlex.join(command), warn)
+
+
+def run(*overrides: str, config_dir: str | Path | None = None) -> Summary:
+    """`run_async`, to its end. Where an event loop is already running, as in a notebook, it takes a thread."""
+    if not _loop_is_running():
+        return asyncio.run(run_async(*overrides, config_dir=config_dir))
+    loop = asyncio.new_event_loop()
+    study = loop.create_task(run_async(*overrides, config_dir=config_dir))
+
+    async def result() -> Summary:
+        return await study
+
+    def work() -> Summary:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(result())
+
+    with ThreadPoolExecutor(1, "cuelab-run") as thread:
+        working = thread.submit(work)
+        try:
+            return working.result()
+        except KeyboardInterrupt:
+            # Only this thread hears the interrupt, and the other would go on spending.
+            if not working.done():
+                loop.call_soon_threadsafe(study.cancel)
+            raise
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

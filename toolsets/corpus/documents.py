@@ -1,0 +1,124 @@
+"""The user's own documents as a corpus. Each entry is a passage, named by its document's id."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from cuelab.toolsets.corpus.card import Card, Face
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.corpus.names import Names, fold
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.files import MIB, existing_path, json_records, read_text
+
+SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst")
+MAX_BYTES = 256 * MIB
+MAX_ID_LENGTH = 200
+# About as much as an encoder reads of a text.
+PASSAGE_CHARACTERS = 1000
+
+
+class DocumentIds(Names):
+    """A file also goes by its name without the folder or the suffix, if no other file does."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        super().__init__(ids)
+        forms = [(fold(form), each) for each in self.all for form in _short_forms(each)]
+        counts = Counter(form for form, _ in forms)
+        self._short = {form: each for form, each in forms if form and counts[form] == 1}
+
+    def resolve(self, written: str) -> str | None:
+        return super().resolve(written) or self._short.get(fold(written))
+
+
+class Documents(Corpus):
+    def __init__(self, path: str | None) -> None:
+        source = existing_path("corpus.path", path)
+        is_text = source.is_dir() or source.suffix.lower() in SUFFIXES
+        texts = _from_files(source) if is_text else _from_json(source)
+        # In order of id, since a file's own order may follow the answers.
+        self.texts = {key: text for key in sorted(texts) if (text := _normal(texts[key]).strip())}
+        if not self.texts:
+            raise InputError(
+                f"corpus.path: {source} has no document. A folder needs {', '.join(SUFFIXES)} files."
+            )
+        super().__init__(
+            [
+                Card(f"{key}#{number}", key, (Face(key, "", "", passage, ""),), 0, "", "", "", (), (), None)
+                for key, text in self.texts.items()
+                for number, passage in enumerate(pieces(text, PASSAGE_CHARACTERS))
+            ]
+        )
+
+    @cached_property
+    def names(self) -> Names:
+        return DocumentIds(self.texts)
+
+
+def pieces(text: str, size: int) -> Iterator[str]:
+    """Pieces of at most this size that join to the text, cut at the plainest break in each one's second half."""
+    start = 0
+    while len(text) - start > size:
+        breaks = (
+            (text.rfind(mark, start + size // 2, start + size), mark) for mark in ("\n\n", "\n", ". ", " ")
+        )
+        end = next((at + len(mark) for at, mark in breaks if at >= 0), start + size)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def _short_forms(key: str) -> set[str]:
+    stem, suffix = os.path.splitext(key)  # noqa: PTH122
+    if suffix.lower() not in SUFFIXES:
+        return set()
+    return {stem, stem.rpartition("/")[2], key.rpartition("/")[2]}
+
+
+def _normal(text: str) -> str:
+    """macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+
+
+def _from_files(source: Path) -> dict[str, str]:
+    folder, paths = (source, []) if source.is_dir() else (source.parent, [source])
+    for parent, folders, names in os.walk(source):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        paths += [Path(parent, n) for n in names if n.lower().endswith(SUFFIXES) and not n.startswith(".")]
+    texts, size = {}, 0
+    for path in filter(Path.is_file, paths):
+        key = _id(os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace"), str(path))
+        if key in texts:
+            raise InputError(f"{path}: another file has the id {key} too. Rename one.")
+        texts[key] = read_text(path, MAX_BYTES)
+        if (size := size + len(texts[key])) > MAX_BYTES:
+            raise InputError(f"corpus.path: {source} is larger than the limit of {MAX_BYTES // MIB} MiB.")
+    return texts
+
+
+def _from_json(source: Path) -> dict[str, str]:
+    text = read_text(source, MAX_BYTES)
+    if not re.match(r"\s*[\[{]", text):
+        raise InputError(f"corpus.path: {source} is neither a folder nor JSON Lines with id and text.")
+    texts, lines = {}, dict[str, int]()
+    for line, record in json_records(text, source):
+        fields, where = (
+            {key.strip().lower(): value for key, value in record.items()},
+            f"{source}, line {line}",
+        )
+        written = fields.get("id", fields.get("_id"))
+        if type(written) not in (str, int) or not isinstance(fields.get("text"), str):
+            raise InputError(f"{where}: a document needs an id (text or a whole number) and a text.")
+        if (key := _id(str(written), where)) in texts:
+            raise InputError(f"{where}: the id {key} is already used on line {lines[key]}.")
+        texts[key], lines[key] = f"{fields.get('title') or ''}\n{fields['text'].strip()}", line
+    return texts
+
+
+def _id(written: str, where: str) -> str:
+    if not 0 < len(key := " ".join(_normal(written).split())) <= MAX_ID_LENGTH:
+        raise InputError(f"{where}: an id must have 1 to {MAX_ID_LENGTH} characters.")
+    return key
