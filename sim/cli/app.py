@@ -24,6 +24,7 @@ for command in (
     results.report,
     results.compare,
     results.show,
+    results.view,
     grade.grade,
     corpus.index,
     serve.serve,

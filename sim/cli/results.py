@@ -109,3 +109,13 @@ def show(
             raise InputError(
                 f"--request: the model calls of this episode are {', '.join(map(str, requests))}."
             )
+
+
+def view(
+    db: Db = DEFAULT_DB,
+    port: Annotated[int, Option(metavar="NUMBER", help="0 picks a free one.")] = 8765,
+) -> None:
+    """Browse the records, during a run too."""
+    from cuelab.sim.view.server import serve
+
+    serve(db, port, lambda url: print(f"The records are at {url} until you press Ctrl+C.", flush=True))

@@ -1,6 +1,7 @@
 """A study's records as DataFrames."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +55,10 @@ def graders_of(db: Database, study: str) -> list[str]:
     return [row[0] for row in db.execute(query, study)]
 
 
+def metric_order(names: Collection[str]) -> list[str]:
+    return [*(name for name in _LEADING if name in names), *sorted(set(names) - set(_LEADING))]
+
+
 def load_results(db: Database, study: str, grader: str | None = None) -> Results:
     """What the statistics read. Graded metrics are this grader's, or else the first one's that has them."""
     graders = graders_of(db, study)
@@ -86,7 +91,7 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
         for (by, metric), group in groups.items():
             if by == source:
                 columns.setdefault(str(metric), group.set_index("row")["value"])
-    order = [*(name for name in _LEADING if name in columns), *sorted(columns.keys() - set(_LEADING))]
+    order = metric_order(columns)
     metrics = pd.DataFrame({name: columns[name].reindex(table.index) for name in order}, index=table.index)
     metrics[list(USAGE_METRICS)] = table[list(USAGE_METRICS)]
     metrics = metrics.astype(float).where(table["status"] == "done", axis=0).dropna(axis=1, how="all")

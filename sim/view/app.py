@@ -1,0 +1,77 @@
+"""The viewer's routes. Each request reads the records afresh, so a running study shows as it stands."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.texts import MissingTextError
+from cuelab.sim.report.document import report_values
+from cuelab.sim.report.pages import render
+from cuelab.sim.view.episode import call_values, episode_values
+from cuelab.sim.view.listing import episodes_values, studies_values
+from cuelab.sim.view.pair import pair_values
+from cuelab.toolsets.errors import InputError
+
+Page = Callable[[Database, Mapping[str, str]], dict[str, Any]]
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none';"
+        " frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+# Another site can point its own name at 127.0.0.1. The port is not checked, so that a tunnel may change it.
+_HOSTS = ["127.0.0.1", "localhost"]
+
+
+def link(path: str, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def application(path: Path) -> Starlette:
+    def route(address: str, template: str, page: Page) -> Route:
+        def respond(request: Request) -> Response:
+            try:
+                with Database(path) as db, db.snapshot():
+                    return _html(template, page(db, {**request.query_params, **request.path_params}))
+            except InputError as error:
+                return _html("problem.html", {"problem": str(error)}, 404)
+            except (RecordsError, MissingTextError) as error:
+                return _html("problem.html", {"problem": str(error)}, 500)
+
+        return Route(address, respond)
+
+    routes = [
+        route("/", "studies.html", studies_values),
+        route("/study", "report.html", _study_values),
+        route("/episodes", "episodes.html", episodes_values),
+        route("/episode/{id}", "episode.html", episode_values),
+        route("/episode/{id}/{seq}", "call.html", call_values),
+        route("/pair", "pair.html", pair_values),
+        Route("/style.css", lambda _: Response(render("view.css"), headers=_HEADERS, media_type="text/css")),
+    ]
+    return Starlette(
+        routes=routes, middleware=[Middleware(TrustedHostMiddleware, _HOSTS, www_redirect=False)]
+    )
+
+
+def _study_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
+    return report_values(db, db.study(query.get("study")), query.get("grader"))
+
+
+def _html(template: str, values: dict[str, Any], status: int = 200) -> Response:
+    return Response(render(template, **values, viewer={"link": link}), status, _HEADERS, "text/html")
