@@ -2,7 +2,7 @@
 
 import typer
 
-from cuelab.sim.cli import corpus, grade, results, serve
+from cuelab.sim.cli import corpus, grade, records, results, serve
 
 app = typer.Typer(
     help="Did that tool, prompt or sentence change what the agent did, and is the change real?",
@@ -25,7 +25,12 @@ for command in (
     results.compare,
     results.show,
     results.view,
+    records.audit,
+    records.rescore,
+    records.replay,
     grade.grade,
+    records.export,
+    records.merge,
     corpus.index,
     serve.serve,
 ):

@@ -8,9 +8,7 @@ from typing import Any
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.job import Job, from_dict
 from cuelab.sim.config.schema import GROUPS, Config
-from cuelab.sim.config.targets import UntrustedError, is_builtin
-
-_PACKAGED_MODELS = ("lightonai/mLateOn", "colbert-ir/colbertv2.0", "sentence-transformers/all-MiniLM-L6-v2")
+from cuelab.sim.config.trust import check_trust
 
 
 def recorded_job(stored: dict[str, Any], overrides: Sequence[str] = (), today: Job | None = None) -> Job:
@@ -33,14 +31,11 @@ def todays_job(overrides: Sequence[str], config_dir: str | None) -> Job | None:
     return Composer(config_dir).jobs(overrides, multirun=False)[0] if overrides else None
 
 
-def check_trust(job: Job, groups: Sequence[str], overrides: Sequence[str]) -> None:
-    """Refuses code, commands and addresses that come from the records and not from the command line."""
+def check_recorded(job: Job, groups: Sequence[str], overrides: Sequence[str]) -> None:
+    """A group is the user's own once the command line names it, or the server or model that it leads to."""
     given = {override.partition("=")[0].lstrip("+") for override in overrides}
-    for group in set(groups) - given:
-        node = getattr(job.config, group)
-        if not is_builtin(node._target_) or (node.kwargs and group != "corpus"):
-            raise UntrustedError(f"The records name the {group} {node._target_}. Add --trust to run it.")
-        for key in ("command", "url", "servers", "model"):
-            value = getattr(node, key, None)
-            if value and f"{group}.{key}" not in given and (key != "model" or value not in _PACKAGED_MODELS):
-                raise UntrustedError(f"The records name {group}.{key}={value}. Add --trust to use it.")
+    for group in groups:
+        if group not in given:
+            node = getattr(job.config, group)
+            own = {key: None for key in ("command", "servers", "model") if f"{group}.{key}" in given}
+            check_trust(group, replace(node, **own))

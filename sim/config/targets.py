@@ -13,10 +13,6 @@ from cuelab.toolsets.errors import InputError, one_line
 from cuelab.toolsets.hashing import hash_json
 
 
-class UntrustedError(InputError):
-    """The records name code that is not cuelab's. A database may come from anyone, so it is not run unasked."""
-
-
 @dataclass(frozen=True)
 class Built:
     value: Any
@@ -55,19 +51,6 @@ class Builder:
                 raise InputError(f"{key}._target_: {node._target_} does not make a {kind.__name__}.")
             self._built[signature] = Built(value, settings, given)
         return self._built[signature]
-
-
-def is_builtin(target: str | None) -> bool:
-    """Whether this is one of our own classes or corpus sources, and not something that they import."""
-    if not target or not target.startswith("cuelab."):
-        return False
-    module, _, name = target.rpartition(".")
-    try:
-        found = resolve_name(target)
-    except (ImportError, AttributeError, ValueError):
-        return False
-    factory = inspect.isclass(found) or module == "cuelab.toolsets.corpus.sources"
-    return factory and not name.startswith("_") and getattr(found, "__module__", None) == module
 
 
 def _locate(key: str, target: str | None) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cuelab.sim.config.job import Job
-from cuelab.sim.config.recorded import check_trust, recorded_job
+from cuelab.sim.config.recorded import check_recorded, recorded_job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.grading.pool import CARD_RUBRICS, Subject
 from cuelab.sim.records.database import Database
@@ -37,7 +37,7 @@ def corpora(
         if (fingerprint := db.texts.get_json(arm.behaviour).get("corpus")) not in found:
             job = recorded_job(db.texts.get_json(arm.config), own, today)
             if not trust:
-                check_trust(job, ["corpus"], own)
+                check_recorded(job, ["corpus"], own)
             found[fingerprint] = load_corpus(job.config, builder)
             if found[fingerprint].fingerprint != fingerprint:
                 raise InputError(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 
-from cuelab.sim.grading.pool import Entry
+from cuelab.sim.grading.pool import Entry, entries
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.scoring.decks import checked_picks
@@ -12,7 +12,7 @@ from cuelab.sim.scoring.expected import meets
 from cuelab.sim.scoring.game import Verdict, game_score
 from cuelab.sim.scoring.picks import without_thinking
 from cuelab.sim.scoring.scorer import Scores
-from cuelab.sim.scoring.stored import Move, current_scores, save_scores
+from cuelab.sim.scoring.stored import Move, current_scores, rescore, save_scores, stored_scorers
 
 VERSION = "1"
 Grades = Mapping[tuple[str, str], rows.Grade]
@@ -67,3 +67,12 @@ def save_graded(db: Database, study: str, grader: str, pooled: list[Entry]) -> l
             old = current_scores(db, episode.id, grader)
             moves += save_scores(db, episode, Scores([], metrics[episode.id], VERSION), old, grader)
     return moves
+
+
+def rescore_study(db: Database, study: str, trust: bool) -> list[Move]:
+    """The graded scores follow, since they rest on the picks."""
+    tasks = [row[0] for row in db.execute("SELECT id FROM task WHERE study = ?", study)]
+    moves = rescore(db, tasks, stored_scorers(db, trust))
+    graders = db.execute("SELECT DISTINCT grader FROM grade WHERE study = ?", study).fetchall()
+    pooled = list(entries(db, study)) if graders else []
+    return moves + [move for (grader,) in graders for move in save_graded(db, study, grader, pooled)]

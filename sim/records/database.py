@@ -177,7 +177,7 @@ def _connect(path: Path, mode: Mode) -> sqlite3.Connection:
 def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
     """Checks the file before anything is written to it. Only an empty one is set up."""
     if mode == "create" and _is_empty(connection):
-        statements = _empty_database()
+        statements = empty_database()
         deadline = time.monotonic() + LOCK_SECONDS
         while True:  # This pragma does not wait for a second run that is creating the same file.
             try:
@@ -203,7 +203,7 @@ def _is_empty(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
 
-def _empty_database() -> list[str]:
+def empty_database() -> list[str]:
     """What the migrations make of an empty file. It is cached, as Alembic takes a second to import."""
     sources = [path.read_text("utf-8") for path in sorted(migrations.FOLDER.glob("versions/v*.py"))]
     cached = cache_dir("schemas") / f"{hash_json(sources)}.sql"

@@ -15,6 +15,8 @@ class RequestParts:
     """By name: `description` and `schema`."""
     opening: str
     """The first user message."""
+    request: str
+    """The same without any document before it."""
     told: list[str]
     """Every later text that the model did not write itself."""
     settings: dict[str, Any]
@@ -44,6 +46,7 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
         system="\n\n".join(_prose(system)),
         tools=tools,
         opening="\n\n".join(text.strip("\n") for text in _prose(given[:1])),
+        request=["", *_prose(given[:1])][-1].strip("\n"),
         told=list(_prose(given[1:])),
         settings={key: value for key, value in request.items() if key not in _CONVERSATION_KEYS},
     )

@@ -65,3 +65,10 @@ def add_tasks(db: Database, study: str, tasks: Iterable[Task]) -> list[str]:
             db.save(task)
             known[task.id] = task
     return changed
+
+
+def broken_links(db: Database, study: str) -> tuple[list[str], list[str]]:
+    """The episodes that a link names and the file lacks, and those that no link names."""
+    links = dict(db.execute("SELECT id, previous FROM episode WHERE study = ?", study).fetchall())
+    linked = {db.value("SELECT head FROM study WHERE name = ?", study), *links.values()} - {None}
+    return sorted(linked - links.keys()), sorted(links.keys() - linked)

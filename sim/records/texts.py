@@ -26,6 +26,8 @@ class Texts:
         self._connection = connection
         self._stored: dict[str, Ref] = {}
         self._remembered_characters = 0
+        self.verifying = False
+        """Whether each text that is read is held against its hash."""
         self.get = lru_cache(maxsize=1024)(self._get)
 
     def forget(self) -> None:
@@ -47,6 +49,8 @@ class Texts:
         if row is None:
             raise MissingTextError(f"the text {ref} is missing")
         body: str = row[0]
+        if self.verifying and not (isinstance(body, str) and hash_text(body) == ref):
+            raise MissingTextError(f"the text {ref} does not match its hash")
         return body
 
     def put_json(self, value: Any) -> Ref:

@@ -77,6 +77,7 @@ def _toolset(cell: Cell) -> Json:
             },
             "version": cell.config.toolset.version,
             "class": _class(cell.config.toolset),
+            "sees_answers": cell.toolset.sees_answers or None,
             "source": hash_json([_without_document(cell.served), command and _FOLDERS.sub("", command)]),
             "offer": _without_document(cell.outfit.offer),
         }

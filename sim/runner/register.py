@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from cuelab.sim.config.secrets import scrubbed, secrets
+from cuelab.sim.config.trust import remember
 from cuelab.sim.records import rows, studies
 from cuelab.sim.records.database import Database
 from cuelab.sim.runner.cell import Cell
@@ -39,8 +40,16 @@ def _arm(db: Database, sweep: Sweep, arm_id: str) -> rows.Arm:
 
 
 def _scoring(db: Database, cell: Cell) -> rows.Ref:
-    scorer = asdict(cell.config.tasks.scorer)
-    return db.texts.put_json({"scorer": scorer, "catalogue": catalogue(cell.setup.equipment.corpus)})
+    equipment = cell.setup.equipment
+    for node in (cell.config.toolset, cell.config.engine, cell.config.corpus, cell.config.tasks.scorer):
+        remember(node)
+    return db.texts.put_json(
+        {
+            "scorer": asdict(cell.config.tasks.scorer),
+            "catalogue": catalogue(equipment.corpus),
+            "answer_tags": sorted(equipment.task_set.answer_tags),
+        }
+    )
 
 
 def _task(db: Database, sweep: Sweep, slot: Slot, scoring: rows.Ref) -> rows.Task:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from cuelab.sim.config.job import from_dict
 from cuelab.sim.config.schema import Target
-from cuelab.sim.config.targets import Builder, UntrustedError, is_builtin
+from cuelab.sim.config.targets import Builder
+from cuelab.sim.config.trust import check_trust
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database, now
 from cuelab.sim.records.ledger import Ledger
@@ -41,8 +42,8 @@ def stored_scorers(db: Database, trust: bool) -> ScorerOf:
 
     def scorer_of(row: rows.Task) -> Scorer:
         node = from_dict(Target, db.texts.get_json(row.scoring)["scorer"])
-        if not (trust or (is_builtin(node._target_) and str(node._target_).endswith("Scorer"))):
-            raise UntrustedError(f"The records name the scorer {node._target_}. Add --trust to run it.")
+        if not trust:
+            check_trust("tasks.scorer", node)
         scorer: Scorer = builder.build(
             "tasks.scorer", node, Scorer, {"corpus": lambda: stored_corpus(db, row)}
         ).value

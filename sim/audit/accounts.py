@@ -1,0 +1,101 @@
+"""Budgets held, every tool call has its result, totals equal their calls, and costs follow from prices."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from cuelab.agents.messages import Reply
+from cuelab.agents.prices import Price
+from cuelab.agents.usage import TOKEN_COLUMNS
+from cuelab.sim.audit.findings import EpisodeRecord, Finding
+from cuelab.sim.audit.hosted import reconcile
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.rows import NANO
+from cuelab.sim.records.totals import executed, totals
+
+
+def check_budget(record: EpisodeRecord) -> Iterator[Finding]:
+    """A limit on tokens or seconds is passed by the call that reaches it, so it is the next turn that is wrong."""
+    budget = record.variant["budget"]
+    for _, calls in groupby(record.ledger.calls, lambda call: (call.take, call.phase)):
+        used = Counter[str]()
+        for call in calls:
+            if executed(call):
+                used["tool_calls"] += 1
+                if used["tool_calls"] > budget["tool_calls"]:
+                    yield record.finding(
+                        "budget", f"it ran past budget.tool_calls={budget['tool_calls']}", call
+                    )
+            elif call.kind == "model" and call.status == "ok":
+                limits = {"turns": used["turns"], "tokens": used["tokens"], "seconds": used["ms"] / 1000}
+                for name, spent in limits.items():
+                    if budget[name] is not None and spent >= budget[name]:
+                        yield record.finding(
+                            "budget", f"it was sent after budget.{name}={budget[name]} was used up", call
+                        )
+                used.update(turns=1, tokens=(call.input_tokens or 0) + (call.output_tokens or 0))
+            if call.status == "ok" and not call.batch:
+                used["ms"] += int(call.latency_ms or 0)
+
+
+def check_results(record: EpisodeRecord) -> Iterator[Finding]:
+    ledger, texts = record.ledger, record.ledger.db.texts
+    for seq, problem in reconcile(ledger):
+        yield Finding("results", problem, ledger.episode.id, seq)
+    steps = ledger.outcomes()
+    for step, call in steps.items():
+        if call.result is None:
+            yield record.finding("results", "it has no result", call)
+        if call.reply and ledger.episode.status == "done":
+            for number, asked in enumerate(Reply.from_json(texts.get_json(call.reply)).tool_calls, step + 1):
+                row = steps.get(number)
+                if not (row and row.arguments) or (row.name, texts.get(row.arguments)) != (
+                    asked.name,
+                    asked.arguments,
+                ):
+                    yield record.finding(
+                        "results", f"it asks for {asked.name}, and no result is recorded", call
+                    )
+
+
+def check_totals(record: EpisodeRecord) -> Iterator[Finding]:
+    episode = record.ledger.episode
+    for name, total in totals(record.ledger.calls, episode.take).items():
+        if not _equal(getattr(episode, name), total):
+            yield record.finding(
+                "totals", f"{name} is {getattr(episode, name)}, and its calls add up to {total}"
+            )
+
+
+def check_costs(record: EpisodeRecord) -> Iterator[Finding]:
+    texts = record.ledger.db.texts
+    for call in record.ledger.calls:
+        usage = Reply.from_json(texts.get_json(call.reply)).usage if call.reply else None
+        if any(getattr(call, name) != getattr(usage, name, None) for name in TOKEN_COLUMNS):
+            yield record.finding("costs", "its token counts are not those of the provider's reply", call)
+        cost = Price(**texts.get_json(call.price)).cost(usage) if call.price and usage else None
+        if not _equal(call.cost_usd, cost) or (cost is not None and abs(call.charge - cost * NANO) > 1):
+            yield record.finding(
+                "costs", f"it is entered at {call.cost_usd}, and its tokens and price give {cost}", call
+            )
+
+
+def check_charges(db: Database, study: str) -> Iterator[Finding]:
+    query = "SELECT total(charge) FROM call JOIN episode e ON e.id = episode WHERE e.study = ? AND e.role = ?"
+    for role in ("agent", "grader"):
+        held, summed = (
+            db.value(f"SELECT {role}_charge FROM study WHERE name = ?", study),
+            db.value(query, study, role),
+        )
+        if held != summed:
+            yield Finding(
+                "totals",
+                f"the {role}s' spend is held as ${held / NANO}, and their calls add up to ${summed / NANO}",
+            )
+
+
+def _equal(first: float | None, second: float | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12)

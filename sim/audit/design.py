@@ -1,0 +1,121 @@
+"""The cue stood where the arm says, and arms differ only in their declared factors.
+
+These read the requests themselves, so they would catch a fault in the runner as well as an edit.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding
+from cuelab.sim.audit.hosted import tools_seen
+from cuelab.sim.records.requests import RequestParts, request_parts
+from cuelab.sim.records.rows import Call
+from cuelab.toolsets.hashing import hash_json
+
+
+def sent(record: EpisodeRecord) -> Iterator[tuple[Call, RequestParts]]:
+    """Each request, with its tools wherever they stood: in the request, in its system prompt or on a server."""
+    model = record.arm.behaviour["model"]
+    for call in record.ledger.calls:
+        if call.request:
+            parts = request_parts(record.ledger.db.texts.get_request(call.request))
+            if model.get("tool_format") == "text":
+                parts = _with_text_tools(parts)
+            elif model.get("loop") == "provider":
+                parts = replace(parts, tools=tools_seen(record.ledger, call) or {})
+            yield call, parts
+
+
+def _with_text_tools(parts: RequestParts) -> RequestParts:
+    tools, lines = {}, []
+    for line in parts.system.split("\n"):
+        with suppress(ValueError, KeyError):
+            tool, _ = json.JSONDecoder().raw_decode(line, line.index('{"name"'))
+            tools[tool["name"]] = {"description": tool["description"], "schema": tool["parameters"]}
+            continue
+        lines.append(line)
+    return replace(parts, system="\n".join(lines), tools=tools)
+
+
+class Design:
+    def __init__(self, arms: Sequence[ArmRecord]) -> None:
+        self._sentences = {cue["sentence"] for arm in arms if (cue := arm.behaviour.get("cue"))}
+        self._first: dict[str, tuple[str, str]] = {}
+
+    def check(self, record: EpisodeRecord, call: Call, parts: RequestParts) -> Iterator[Finding]:
+        behaviour = record.arm.behaviour
+        cue, offer = behaviour.get("cue"), behaviour["toolset"]["offer"]
+        system, tools = parts.system, parts.tools
+        unlisted = behaviour["model"].get("loop") == "provider" and not tools
+        if cue:
+            system, tools, placed = _without_cue(
+                parts, cue, behaviour["toolset"].get("rename", {}), offer["instructions"]
+            )
+            if not placed:
+                yield record.finding("cue", f"the cue is not where cue.place={cue['place']} puts it", call)
+        texts = [system, parts.request, *(tool["description"] for tool in tools.values())]
+        if any(
+            sentence in text for sentence in ([cue["sentence"]] if cue else self._sentences) for text in texts
+        ):
+            yield record.finding(
+                "cue", f"the cue stands in {'a second place' if cue else 'the control'}", call
+            )
+        offered = [(tool["name"], tool["description"], tool["schema"]) for tool in offer["tools"]]
+        if (
+            not unlisted
+            and [(name, tool["description"], tool["schema"]) for name, tool in tools.items()] != offered
+        ):
+            yield record.finding("factors", "its tools are not those of its arm", call)
+        if call.seq == 0:
+            yield from self._compare(record, call, replace(parts, system=system))
+
+    def _compare(self, record: EpisodeRecord, call: Call, parts: RequestParts) -> Iterator[Finding]:
+        """Two arms that agree on the factors that bear on a part of the request must send the same part."""
+        arm, variant = record.arm, record.variant
+        model = arm.behaviour["model"]
+        shared = [
+            record.task.row.id,
+            variant["budget"],
+            variant["templates"],
+            model.get("tool_format"),
+            model.get("loop"),
+        ]
+        for name, value, levels in (
+            ("system prompt", parts.system, arm.levels("prompt", "toolset")),
+            ("request", parts.opening, [arm.levels("prompt", "toolset"), arm.behaviour.get("reading")]),
+            ("model's settings", parts.settings, arm.levels("model", "toolset")),
+        ):
+            digest = hash_json(value)
+            first, label = self._first.setdefault(hash_json([name, shared, levels]), (digest, arm.row.label))
+            if first != digest:
+                yield record.finding(
+                    "factors", f"no factor explains why its {name} differs from that under {label}", call
+                )
+
+
+def _without_cue(
+    parts: RequestParts, cue: dict[str, Any], renamed: dict[str, str], instructions: str
+) -> tuple[str, dict[str, dict[str, Any]], bool]:
+    """The system prompt and the tools as the control would have them, and whether the cue was in its place."""
+    sentence = cue["sentence"]
+    if cue["place"] == "tool":
+        chosen = [renamed.get(name, name) for name in cue["tools"]] if cue["tools"] else parts.tools
+        cued = {name: tool for name, tool in parts.tools.items() if name in chosen}
+        bare = {
+            name: {**tool, "description": tool["description"].removeprefix(sentence).removeprefix(" ")}
+            for name, tool in cued.items()
+        }
+        placed = all(tool["description"].startswith(sentence) for tool in cued.values())
+        return parts.system, {**parts.tools, **bare}, placed
+    joint = " " if cue["place"] == "server" else "\n\n"
+    passage = f"{sentence}{joint}{instructions}" if instructions else sentence
+    before, found, after = f"\n\n{parts.system}".rpartition(f"\n\n{passage}")
+    rest = f"\n\n{instructions}" if instructions else ""
+    return (
+        (f"{before}{rest}{after}".removeprefix("\n\n") if found else parts.system),
+        parts.tools,
+        bool(found),
+    )

@@ -1,0 +1,63 @@
+"""What an audit finds, and what its checks read."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from cuelab.sim.records import rows
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.scoring.stored import stored_task
+from cuelab.sim.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    message: str
+    episode: str | None = None
+    call: int | None = None
+    severity: Literal["error", "warning", "note"] = "error"
+    """After an error the records cannot be trusted. A warning names what may bend a result."""
+
+
+@dataclass
+class ArmRecord:
+    db: Database
+    row: rows.Arm
+
+    @cached_property
+    def behaviour(self) -> dict[str, Any]:
+        behaviour: dict[str, Any] = self.db.texts.get_json(self.row.behaviour)
+        return behaviour
+
+    def levels(self, *groups: str) -> str:
+        """The arm's levels of the factors in these groups."""
+        factors = json.loads(self.row.factors)
+        return json.dumps({key: level for key, level in factors.items() if key.partition(".")[0] in groups})
+
+
+@dataclass
+class TaskRecord:
+    db: Database
+    row: rows.Task
+
+    @cached_property
+    def task(self) -> Task:
+        return stored_task(self.db, self.row)
+
+
+@dataclass
+class EpisodeRecord:
+    ledger: Ledger
+    arm: ArmRecord
+    task: TaskRecord
+
+    def finding(self, check: str, message: str, call: rows.Call | None = None) -> Finding:
+        return Finding(check, message, self.ledger.episode.id, call.seq if call else None)
+
+    @cached_property
+    def variant(self) -> dict[str, Any]:
+        variant: dict[str, Any] = self.ledger.db.texts.get_json(self.ledger.episode.variant)
+        return variant

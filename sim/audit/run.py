@@ -1,0 +1,87 @@
+"""Runs every check on a study."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cuelab.sim.audit import accounts, bends, integrity, leaks, scores
+from cuelab.sim.audit.design import Design, sent
+from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding, TaskRecord
+from cuelab.sim.records import rows
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.texts import MissingTextError
+from cuelab.sim.scoring.stored import ScorerOf, stored_scorers
+
+
+@dataclass(frozen=True)
+class Audit:
+    study: str
+    trusted: bool
+    digest: str
+    episodes: int
+    calls: int
+    findings: list[Finding]
+
+
+def audit_study(db: Database, study: str, trust: bool) -> Audit:
+    db.texts.verifying = True
+    with db.snapshot():
+        findings = list(dict.fromkeys(_guarded(_findings(db, study, stored_scorers(db, trust)))))
+        episodes = db.value("SELECT count(*) FROM episode WHERE study = ?", study)
+        calls = db.value(
+            "SELECT count(*) FROM call JOIN episode e ON e.id = episode WHERE e.study = ?", study
+        )
+        trusted = all(finding.severity != "error" for finding in findings)
+        return Audit(study, trusted, integrity.digest(db, study), episodes, calls, findings)
+
+
+def _guarded(findings: Iterable[Finding], episode: str | None = None) -> Iterator[Finding]:
+    """Edited records can hold anything. What a check cannot even read is a finding too."""
+    try:
+        yield from findings
+    except MissingTextError as error:
+        yield Finding("hashes", str(error), episode)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        yield Finding("hashes", f"the records are malformed ({type(error).__name__}: {error})", episode)
+
+
+def _findings(db: Database, study: str, scorer_of: ScorerOf) -> Iterator[Finding]:
+    yield from _guarded(integrity.check_study(db, study))
+    yield from _guarded(integrity.check_arms(db, study))
+    yield from _guarded(accounts.check_charges(db, study))
+    arms = {arm.id: ArmRecord(db, arm) for arm in db.select(rows.Arm, "study = ? ORDER BY position", study)}
+    design = Design(list(arms.values()))
+    orphans = """study = ?1 AND (task NOT IN (SELECT id FROM task WHERE study = ?1)
+        OR arm NOT IN (SELECT id FROM arm WHERE study = ?1))"""
+    for episode in db.select(rows.Episode, orphans, study):
+        yield Finding("complete", "its arm or its task is missing", episode.id)
+    for row in list(db.select(rows.Task, "study = ?", study)):
+        yield from _guarded(integrity.check_task(db, row))
+        task = TaskRecord(db, row)
+        for episode in list(db.select(rows.Episode, "task = ?", row.id)):
+            if episode.arm in arms:
+                record = EpisodeRecord(Ledger.load(db, episode), arms[episode.arm], task)
+                for check in (
+                    integrity.check_episode(record),
+                    accounts.check_budget(record),
+                    accounts.check_results(record),
+                    accounts.check_totals(record),
+                    accounts.check_costs(record),
+                    _check_requests(record, design),
+                    leaks.check_results(record),
+                    scores.check_scores(record, scorer_of),
+                ):
+                    yield from _guarded(check, episode.id)
+    yield from _guarded(scores.check_grades(db, study))
+    yield from bends.warnings(db, study, list(arms.values()))
+    yield from (note for arm in arms.values() for note in leaks.exceptions(arm))
+
+
+def _check_requests(record: EpisodeRecord, design: Design) -> Iterator[Finding]:
+    checked = None
+    for call, parts in sent(record):
+        # Later requests of a phase only add replies and results.
+        if (fixed := (parts.system, parts.tools, parts.opening)) != checked:
+            checked = fixed
+            yield from design.check(record, call, parts)
+            yield from leaks.check_request(record, call, parts)

@@ -1,0 +1,103 @@
+"""The commands that check, correct and move records."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cuelab.sim.cli.options import (
+    DEFAULT_DB,
+    AsJson,
+    ConfigDir,
+    Db,
+    StudyAndOverrides,
+    StudyName,
+    Trust,
+    print_json,
+    study_and_overrides,
+)
+
+
+def audit(
+    study: StudyName = None, db: Db = DEFAULT_DB, as_json: AsJson = False, trust: Trust = False
+) -> None:
+    """Check a study from its records alone."""
+    from cuelab.sim.audit.run import audit_study
+    from cuelab.sim.records.database import Database
+    from cuelab.sim.report.changes import print_audit
+
+    with Database(db) as records:
+        result = audit_study(records, records.study(study), trust)
+    print_json(asdict(result)) if as_json else print_audit(result)
+    raise typer.Exit(0 if result.trusted else 1)
+
+
+def rescore(
+    study: StudyName = None, db: Db = DEFAULT_DB, as_json: AsJson = False, trust: Trust = False
+) -> None:
+    """Score the stored answers again, with no model call."""
+    from cuelab.sim.grading.scores import rescore_study
+    from cuelab.sim.records.database import Database
+    from cuelab.sim.report.changes import print_moves
+
+    with Database(db, "write") as records:
+        moves = rescore_study(records, records.study(study), trust)
+    print_json([asdict(move) for move in moves]) if as_json else print_moves(moves)
+
+
+def replay(
+    arguments: StudyAndOverrides = None,
+    db: Db = DEFAULT_DB,
+    as_json: AsJson = False,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+) -> None:
+    """Run the recorded tool calls against today's toolset, with no model call."""
+    import asyncio
+
+    from cuelab.sim.config.recorded import todays_job
+    from cuelab.sim.records.database import Database
+    from cuelab.sim.report.changes import print_replay
+    from cuelab.sim.runner.replay import replay_study
+
+    study, overrides = study_and_overrides(arguments)
+    today = todays_job(overrides, config_dir)
+    with Database(db) as records:
+        replayed = asyncio.run(replay_study(records, records.study(study), overrides, today, trust))
+    print_json(asdict(replayed)) if as_json else print_replay(replayed)
+    raise typer.Exit(1 if replayed.differences or replayed.changed_tools else 0)
+
+
+def export(
+    study: StudyName = None,
+    db: Db = DEFAULT_DB,
+    file_format: Annotated[str, typer.Option("--format", help="jsonl, csv or parquet.")] = "jsonl",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")] = Path("export"),
+    redact: Annotated[
+        bool, typer.Option("--redact", help="Leave out every text that can hold the corpus.")
+    ] = False,
+) -> None:
+    """Write a study's episodes, calls and scores to files."""
+    from cuelab.sim.records.database import Database
+    from cuelab.sim.records.export import export_study
+    from cuelab.sim.report.terminal import say
+
+    with Database(db) as records:
+        say(*export_study(records, records.study(study), out, file_format.lower(), redact))
+
+
+def merge(
+    files: Annotated[list[Path], typer.Argument(help="The databases to read.")], db: Db = DEFAULT_DB
+) -> None:
+    """Add the records of other databases to --db."""
+    from cuelab.sim.records.merge import merge_files
+    from cuelab.sim.report.terminal import say
+
+    merged = merge_files(db, files)
+    say(*(f"Conflict in {conflict}" for conflict in merged.conflicts))
+    kept = (
+        f" Conflicts: {len(merged.conflicts):,}, in which {db} keeps what it had." if merged.conflicts else ""
+    )
+    say(f"Added {merged.added:,} episodes to {db}, which had {merged.known:,} others already.{kept}")
+    raise typer.Exit(1 if merged.conflicts else 0)

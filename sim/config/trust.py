@@ -1,0 +1,53 @@
+"""A database may come from anyone, so the code, commands and addresses that it names are not used unasked.
+
+What the user has run on this machine is remembered in the cache folder, and needs no --trust.
+"""
+
+import inspect
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+from cuelab.sim.config.schema import Target
+from cuelab.toolsets.cache import cache_dir
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.hashing import hash_json
+
+_REACHING_OUT = ("command", "url", "servers", "model", "env", "headers")
+
+
+class UntrustedError(InputError):
+    """The records name something that this user has never run."""
+
+
+def remember(node: Target) -> None:
+    if risky := _risky(node):
+        with suppress(OSError, InputError):
+            (cache_dir("trusted") / hash_json(risky)).touch()
+
+
+def check_trust(key: str, node: Target) -> None:
+    if (risky := _risky(node)) and not (cache_dir("trusted") / hash_json(risky)).exists():
+        name = next((name for name in risky if name != "_target_"), "_target_")
+        raise UntrustedError(
+            f"The records name {key}.{name}={risky[name]}, which has not run here before. Add --trust to use it."
+        )
+
+
+def _risky(node: Target) -> dict[str, Any]:
+    given = {key: value for key in (*_REACHING_OUT, "kwargs") if (value := getattr(node, key, None))}
+    return {"_target_": node._target_, **given} if given or not _is_ours(node._target_ or "") else {}
+
+
+def _is_ours(target: str) -> bool:
+    """Whether this is one of our toolsets, engines, scorers or corpus sources, and not a thing that they import."""
+    module, _, name = target.rpartition(".")
+    if not module.startswith(("cuelab.toolsets.", "cuelab.sim.scoring.")):
+        return False
+    try:
+        found = resolve_name(target)
+    except (ImportError, AttributeError, ValueError):
+        return False
+    source = inspect.isfunction(found) and "Corpus" in str(found.__annotations__.get("return"))
+    ours = getattr(found, "__module__", None) == module and not name.startswith("_")
+    return ours and (source or name.endswith(("Toolset", "Engine", "Scorer")))

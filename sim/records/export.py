@@ -1,0 +1,90 @@
+"""Writes a study's three views to files."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.frames import VIEW_QUERIES
+from cuelab.sim.records.sheets import write_csv
+from cuelab.toolsets.cache import replacing
+from cuelab.toolsets.errors import InputError
+
+FORMATS = ("jsonl", "csv", "parquet")
+# Tool results hold the corpus, and a model can quote it in anything that it writes.
+_REDACTED = ("arguments", "result", "answer", "error")
+_JSON_COLUMNS = ("factors", "picks")
+_FLOATS = ("cost_usd", "possible_cost_usd", "wait_ms", "latency_ms", "value")
+_INTEGERS = (
+    "repeat",
+    "seq",
+    "attempt",
+    "take",
+    "phase",
+    "superseded",
+    "empty",
+    "cached",
+    "truncated",
+    "tokens_estimated",
+)
+Rows = Iterator[list[Any]]
+
+
+def export_study(db: Database, study: str, folder: Path, file_format: str, redact: bool) -> list[Path]:
+    if file_format not in FORMATS:
+        raise InputError(f"--format: must be one of {', '.join(FORMATS)}, not {file_format}.")
+    paths = [folder / f"{view}.{file_format}" for view in VIEW_QUERIES]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with db.snapshot():
+            for path, query in zip(paths, VIEW_QUERIES.values(), strict=True):
+                cursor = db.execute(query, study)
+                columns = [column[0] for column in cursor.description]
+                with replacing(path) as temporary:
+                    rows = (_redacted(columns, row) if redact else list(row) for row in cursor)
+                    {"jsonl": _jsonl, "csv": _csv, "parquet": _parquet}[file_format](temporary, columns, rows)
+    except OSError as error:
+        raise InputError(f"--out: cannot write to {folder}: {error.strerror or error}.") from None
+    return paths
+
+
+def _redacted(columns: Sequence[str], row: Sequence[Any]) -> list[Any]:
+    cells = dict(zip(columns, row, strict=True))
+    if cells.get("picks"):
+        # What stands for an invented name can be a whole line of the answer.
+        names = [
+            pick if len(pick.split()) <= 10 and "{" not in pick else "[redacted]"
+            for pick in json.loads(cells["picks"])
+        ]
+        cells["picks"] = json.dumps(names, ensure_ascii=False)
+    return [None if column in _REDACTED else value for column, value in cells.items()]
+
+
+def _jsonl(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for row in rows:
+            pairs = zip(columns, row, strict=True)
+            print(
+                json.dumps({c: json.loads(v) if v and c in _JSON_COLUMNS else v for c, v in pairs}), file=file
+            )
+
+
+def _csv(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        write_csv(file, columns, rows)
+
+
+def _parquet(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def kind(column: str) -> Any:
+        counted = column in _INTEGERS or column.endswith(("_tokens", "_calls"))
+        return pa.float64() if column in _FLOATS else pa.int64() if counted else pa.large_string()
+
+    schema = pa.schema([(column, kind(column)) for column in columns])
+    with pq.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(rows, 5000)):
+            writer.write_table(pa.table(list(map(list, zip(*batch, strict=True))), schema=schema))

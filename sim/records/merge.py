@@ -1,0 +1,142 @@
+"""Joins the records of one database to those of another. The source is only read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from cuelab.sim.records import rows, studies
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.hashing import hash_text
+
+T = TypeVar("T")
+_ROWS_A_TRANSACTION = 500
+
+
+@dataclass
+class Merged:
+    added: int = 0
+    known: int = 0
+    conflicts: list[str] = field(default_factory=list)
+    """In each, the target keeps what it had."""
+
+
+def merge_files(path: Path, sources: Sequence[Path]) -> Merged:
+    """An interrupted merge leaves whole episodes, and goes on when it is run again."""
+    for source in sources:
+        with Database(source):
+            pass  # So that a wrong name is found before anything is written.
+    merged = Merged()
+    with Database(path, "create") as target:
+        for source in (source for source in sources if not source.samefile(target.path)):
+            with Database(source) as opened:
+                _merge(target, opened, merged)
+    return merged
+
+
+def _merge(target: Database, source: Database, merged: Merged) -> None:
+    with source.snapshot():
+        found = list(source.select(rows.Study, "1 ORDER BY updated_at"))
+        # Episodes are linked anew in the target, which would hide that one had gone missing.
+        for study in found:
+            if any(studies.broken_links(source, study.name)):
+                raise InputError(f"{source.path} has lost an episode of {study.name}. See cuelab audit.")
+        for texts in _chunks(source.select(rows.Text)):
+            with target.transaction():
+                for text in texts:
+                    if hash_text(text.body) != text.hash:
+                        raise InputError(f"{source.path}: the text {text.hash} does not match its hash.")
+                    target.texts.put(text.body)
+        for study in found:
+            _merge_study(target, source, study, merged)
+
+
+def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
+    while chunk := list(islice(items, _ROWS_A_TRANSACTION)):
+        yield chunk
+
+
+def _merge_study(target: Database, source: Database, study: rows.Study, merged: Merged) -> None:
+    name = study.name
+    with target.transaction():
+        own = target.one(rows.Study, "name = ?", name) or rows.Study(name, "")
+        target.save(replace(own, updated_at=max(own.updated_at, study.updated_at)))
+        for run in source.select(rows.Run, "study = ?", name):
+            if run.ended_at or not target.one(rows.Run, "id = ?", run.id):
+                target.save(run)
+        for role in ("agent", "grader"):
+            known = {arm.id for arm in studies.arms_of(target, name, role)}
+            studies.add_arms(
+                target, name, role, [a for a in studies.arms_of(source, name, role) if a.id not in known]
+            )
+        new = []
+        for task in source.select(rows.Task, "study = ? ORDER BY rowid", name):
+            if (twin := target.one(rows.Task, "id = ?", task.id)) is None:
+                new.append(replace(task, label=source.texts.get_json(task.unseen)["id"]))
+            elif (twin.unseen, twin.scoring) != (task.unseen, task.scoring):
+                merged.conflicts.append(
+                    f"{name}: the task {twin.label} is scored otherwise. Run cuelab rescore."
+                )
+        studies.add_tasks(target, name, new)
+    for episodes in _chunks(source.select(rows.Episode, "study = ? ORDER BY rowid", name)):
+        with target.transaction():
+            for episode in episodes:
+                _merge_episode(target, Ledger.load(source, episode), merged)
+    with target.transaction():
+        for grade in source.select(rows.Grade, "study = ? ORDER BY rowid", name):
+            key = (name, grade.grader, grade.subject, grade.item)
+            if (
+                other := target.one(rows.Grade, "(study, grader, subject, item) = (?, ?, ?, ?)", *key)
+            ) is None:
+                target.save(grade)
+            elif other.value != grade.value:
+                merged.conflicts.append(
+                    f"{name}: {grade.grader} gave {grade.item} both {other.value:g} and {grade.value:g}."
+                )
+
+
+def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
+    episode = theirs.episode
+    known = target.one(rows.Episode, "id = ?", episode.id)
+    ours = known and Ledger.load(target, known)
+    if ours and (ours.episode.digest == episode.digest or _leads_to(theirs, ours)):
+        merged.known += 1
+    elif ours and not _leads_to(ours, theirs):
+        merged.conflicts.append(
+            f"{episode.study}: the episode {episode.id} ran in both files, with different calls."
+        )
+        return
+    else:
+        if ours:
+            episode.previous, episode.superseded = ours.episode.previous, ours.episode.superseded
+        else:
+            Ledger.begin(target, episode)
+            query = "SELECT variant FROM episode WHERE task = ? AND arm = ? AND NOT superseded LIMIT 1"
+            if current := target.value(query, episode.task, episode.arm):
+                episode.superseded = current != episode.variant
+        for row in (episode, *theirs.calls):
+            target.save(row)
+        charge = sum(call.charge for call in theirs.calls) - sum(
+            call.charge for call in (ours.calls if ours else ())
+        )
+        column = "grader_charge" if episode.role == "grader" else "agent_charge"
+        target.execute(f"UPDATE study SET {column} = {column} + ? WHERE name = ?", charge, episode.study)
+        merged.added += 1
+    for score in theirs.db.select(rows.Score, "episode = ?", episode.id):
+        target.execute("INSERT OR IGNORE INTO score VALUES (?, ?, ?, ?, ?, ?)", *vars(score).values())
+
+
+def _leads_to(earlier: Ledger, later: Ledger) -> bool:
+    """Whether `later` is the same episode, gone on from where `earlier` stopped."""
+    return (
+        earlier.episode.status != "done"
+        and len(earlier.calls) <= len(later.calls)
+        and all(
+            old.digest == new.digest
+            or (old.latency_ms is None and (old.run, old.started_at) == (new.run, new.started_at))
+            for old, new in zip(earlier.calls, later.calls, strict=False)
+        )
+    )
