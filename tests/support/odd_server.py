@@ -1,0 +1,102 @@
+"""An MCP server over stdio, without the SDK, that sends what real servers send and fails as they do.
+
+Its first argument says how it behaves. Each process leaves a file named by its id in `pids/`.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+MODE = sys.argv[1] if len(sys.argv) > 1 else "plain"
+ACT = {
+    "name": "act",
+    "description": "Acts. It takes 1.5 seconds, e.g. when busy. Use it once.",
+    "inputSchema": {"type": "object", "properties": {"how": {"type": "string", "description": "How."}}},
+}
+COUNT = {"name": "count", "description": "Counts its calls.", "inputSchema": {"type": "object"}}
+SLOPPY = [
+    {"name": "files.read", "inputSchema": {}, "outputSchema": {"type": "array"}},
+    {"name": "files_read", "inputSchema": {"type": "object", "required": True}},
+    {"name": "x" * 70, "inputSchema": {"properties": {"ids[]": {"type": "array"}}, "required": ["ids[]"]}},
+]
+RESULTS = {
+    "structured": {"content": [], "structuredContent": {"é": 1}},
+    "both": {"content": [{"type": "text", "text": "one"}], "structuredContent": {"n": 1}},
+    "media": {
+        "content": [
+            {"type": "image", "data": "AAAAAA==", "mimeType": "image/png"},
+            {"type": "resource", "resource": {"uri": "file:///a", "text": "inside"}},
+            {"type": "resource_link", "uri": "file:///b", "name": "b"},
+        ]
+    },
+    "error": {"content": [{"type": "text", "text": "No such city."}], "isError": True},
+    "nothing": {"content": [], "_meta": {"cuelab/wait_ms": "soon"}},
+    "half_emoji": {"content": [{"type": "text", "text": "cut \ud83d"}]},
+    "malformed": {"content": "text"},
+}
+calls = 0
+
+
+def note(pid):
+    Path("pids").mkdir(exist_ok=True)
+    Path("pids", str(pid)).touch()
+
+
+def die():
+    sys.exit(f"the disk is on fire {os.environ.get('ODD_TOKEN', '')}")
+
+
+def act(how):
+    if how == "die":
+        die()
+    if how == "hang":
+        return None
+    if how == "raise":
+        return {"error": {"code": -32603, "message": "File not found."}}
+    while how in ("flood", "chatter"):
+        sys.stdout.write("x" * 2**20 if how == "flood" else "working\n" * 1000)
+    text = {"long": "y" * 500, "env": f"{os.environ.get('ODD_TOKEN')} {os.environ.get('OTHER')}"}.get(
+        how, how
+    )
+    return {"result": RESULTS.get(how, {"content": [{"type": "text", "text": text}]})}
+
+
+def answer(method, params):
+    global calls
+    if method == "initialize" and MODE != "modern":
+        info = {"capabilities": {"tools": {}}, "serverInfo": {"name": "odd", "version": "1"}}
+        return {"result": {"protocolVersion": "2025-06-18", "instructions": f"I am {MODE}.", **info}}
+    if method == "server/discover" and MODE == "modern":
+        return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
+    if method == "tools/list":
+        tools, page = SLOPPY if MODE == "sloppy" else [ACT, COUNT], int(params.get("cursor") or 0)
+        more = {"nextCursor": str(page + 1)} if page + 1 < len(tools) or MODE == "endless" else {}
+        return {"result": {"tools": tools[page : page + 1], **more}}
+    if method != "tools/call":
+        return {"error": {"code": -32601, "message": "Method not found"}}
+    calls += 1
+    if params["name"] == "act":
+        return act(params["arguments"].get("how", MODE))
+    return act(str(calls) if params["name"] == "count" else json.dumps([params["name"], params["arguments"]]))
+
+
+note(os.getpid())
+if MODE == "broken":
+    die()
+if MODE in ("deaf", "parent"):
+    note(subprocess.Popen(["sleep", "600"]).pid)
+if MODE == "deaf":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    print("waiting for a lock", file=sys.stderr, flush=True)
+    time.sleep(600)
+print("Server started!", flush=True)
+for line in sys.stdin:
+    request = json.loads(line)
+    if "id" in request and (reply := answer(request["method"], request.get("params") or {})):
+        if MODE == "modern" and "result" in reply:
+            reply["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
