@@ -1,5 +1,6 @@
 """The client's side of a toolset: what a server offers, and calls to it."""
 
+import asyncio
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
@@ -135,6 +136,10 @@ async def connect(toolset: Toolset, episode: EpisodeContext) -> AsyncIterator[Co
         servers = served if isinstance(served, Mapping) else {"": served}
         links = await linked(servers, stack, restarts=toolset.state == "none")
         yield Connection(links, toolset.reads_resources)
+    except asyncio.CancelledError as error:
+        # The client waits without end for a call that was cancelled, unless it is told of the cancellation.
+        await stack.__aexit__(type(error), error, error.__traceback__)
+        raise
     finally:
         # Closed apart from the caller's exception, which the client would wrap in exception groups.
         await stack.aclose()

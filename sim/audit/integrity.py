@@ -1,7 +1,7 @@
 """Stored text and numbers match their hashes, and nothing is missing."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.records import rows, studies
@@ -21,7 +21,7 @@ def check_episode(record: EpisodeRecord) -> Iterator[Finding]:
     for call in calls:
         if call_digest(call) != call.digest:
             yield record.finding("hashes", "the call does not match its hash", call)
-        readers = (texts.get, texts.get, texts.get_json, texts.get_json, texts.get_request)
+        readers: list[Callable[[str], object]] = [*[texts.get] * 2, *[texts.get_json] * 2, texts.get_request]
         try:
             for ref, read in zip(
                 (call.arguments, call.result, call.reply, call.price, call.request), readers, strict=True

@@ -48,7 +48,7 @@ def checked_phases(corpus: Corpus, task: Task, outcome: Outcome) -> list[Checked
 
 
 def _log(phase: Phase) -> list[LoggedCall]:
-    calls = []
+    calls: list[LoggedCall] = []
     for use in phase.tool_uses:
         with suppress(ToolError):
             calls.append((use.name, ToolCall("", "", use.arguments).parsed(), use.result, use.is_error))

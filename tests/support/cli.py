@@ -9,6 +9,7 @@ import os
 import sqlite3
 import sys
 import tempfile
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,3 +121,10 @@ class Cli:
         """The rows, with a bare value for each where there is one column."""
         with closing(sqlite3.connect(self.folder / db, timeout=30)) as connection, connection:
             return [row[0] if len(row) == 1 else row for row in connection.execute(query, parameters)]
+
+
+def until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

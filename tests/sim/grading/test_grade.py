@@ -27,7 +27,12 @@ def test_each_pick_is_graded_once_and_a_new_arm_adds_only_its_own(cli, provider)
     cli("run", "-m", *DECKS, "tasks=deck_add,deck_swap", "cue=none,tool")
     provider.script = grade_by_hash
     out = grade(cli, provider).out
-    assert "model-labelled" in out and "Warning: that is high" in out and "Graders cost $0.000" in out
+    assert (
+        "model-labelled" in out
+        and "of 2 decoys" in out
+        and "Warning" not in out
+        and "Graders cost $0.000" in out
+    )
     assert max(len(shown(request)) for request in provider.requests) == 15
     for picks, fit in cli.sql(
         "SELECT picks, value FROM episodes JOIN scores ON id = episode AND metric = 'deck_fit'"
@@ -133,7 +138,7 @@ def test_a_sheet_is_one_more_grader_however_it_is_saved(cli):
 
     assert "line 2: 3 is off the scale" in cli.refused("grade", "--import", save(3))
     out = cli("grade", "--import", save("1,0")).out
-    assert "imported from a sheet" in out and "model-labelled" not in out
+    assert "imported from a sheet" in out and "model-labelled" not in out and "Warning: that is high" in out
     assert cli.sql("SELECT DISTINCT value, grader FROM scores WHERE metric = 'deck_fit'") == [(0.5, "me")]
     cli("audit")
 
