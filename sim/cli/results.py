@@ -15,6 +15,9 @@ def report(
     as_json: AsJson = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the full report, as one page.")] = None,
+    add_rates: Annotated[
+        Path | None, Option(metavar="CSV", help="How often players add each card, to match with deck picks.")
+    ] = None,
     grader: Grader = None,
 ) -> None:
     """Show a study's results."""
@@ -29,14 +32,18 @@ def report(
 
     if as_json + as_csv + (html is not None) > 1:
         raise InputError("give only one of --html, --json and --csv.")
+    if add_rates and (as_json or as_csv):
+        raise InputError(
+            "--add-rates goes with the printed report and with --html, not with --json or --csv."
+        )
     with Database(db) as records, records.snapshot():
         name = records.study(study)
         if html is not None:
-            write_report(records, name, html, grader)
+            write_report(records, name, html, grader, add_rates)
             terminal.say(*facts.provenance(records, name), f"The report on {name} is in {html}.")
         elif as_json or as_csv:
             results = load_results(records, name, grader)
-            for note in facts.provenance(records, name):
+            for note in [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]:
                 terminal.warn(note)
             columns = ["arm", "task_kind", "done", "failed", *map(str, results.metrics)]
             rows = arm_rows(results)
@@ -45,7 +52,7 @@ def report(
             else:
                 write_csv(sys.stdout, columns, ([row.get(key) for key in columns] for row in rows))
         else:
-            print_report(records, name, grader)
+            print_report(records, name, grader, add_rates)
 
 
 def compare(
@@ -73,7 +80,8 @@ def compare(
 
     with Database(db) as records:
         name = records.study(study)
-        results, notes = load_results(records, name, grader), facts.provenance(records, name)
+        results = load_results(records, name, grader)
+        notes = [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]
     effects = asked_effects(results, factor, metric, baseline, where or [], by)
     if as_json:
         for note in notes:

@@ -1,7 +1,7 @@
 """A study's records as DataFrames."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,14 +21,8 @@ VIEW_QUERIES = {
     "scores": "SELECT * FROM scores WHERE episode IN (SELECT id FROM episode WHERE study = ?)",
 }
 _LEADING = (
-    "p_at_10",
-    "found",
-    "correct",
-    "deck_fit",
-    "game_score",
-    "rule_breaks",
-    "used_tools",
-    "empty_calls",
+    *("deck_fit", "game_score", "p_at_10", "graded_p_at_10", "found", "correct", "deck_fit_abiding"),
+    *("rule_breaks", "zone_faults", "used_tools", "empty_calls"),
 )
 
 
@@ -59,40 +53,36 @@ def metric_order(names: Collection[str]) -> list[str]:
     return [*(name for name in _LEADING if name in names), *sorted(set(names) - set(_LEADING))]
 
 
-def load_results(db: Database, study: str, grader: str | None = None) -> Results:
-    """What the statistics read. Graded metrics are this grader's, or else the first one's that has them."""
+def score_sources(db: Database, study: str, grader: str | None) -> dict[str, str]:
+    """By graded metric, whose scores are used: this grader's, or else the first one's that has them."""
     graders = graders_of(db, study)
     if grader is not None and grader not in graders:
         raise InputError(
             f"--grader: {grader} has not graded {study}. Its graders: {', '.join(graders) or 'none'}."
         )
+    query = """SELECT DISTINCT metric FROM score CROSS JOIN episode e
+        WHERE grader = ? AND retired_at = '' AND e.id = episode AND e.study = ?"""
+    sources: dict[str, str] = {}
+    for name in [grader] if grader else graders:
+        sources = {metric: name for (metric,) in db.execute(query, name, study)} | sources
+    return sources
+
+
+def load_results(db: Database, study: str, grader: str | None = None) -> Results:
+    """What the statistics read. Graded metrics are this grader's, or else the first one's that has them."""
     usage = ", ".join(f"e.{column}" for column in USAGE_METRICS[1:])
     with db.snapshot():
-        arms = arms_of(db, study)
+        sources, arms = score_sources(db, study, grader), arms_of(db, study)
         table = pd.read_sql_query(
-            f"""SELECT e.rowid AS row, e.id, a.label AS arm, t.label AS task, t.kind AS task_kind,
+            f"""SELECT e.id, a.label AS arm, t.label AS task, t.kind AS task_kind,
                 coalesce(t.cluster, t.label) AS cluster, e.repeat, e.status, e.stop_reason,
                 e.input_tokens + e.output_tokens AS tokens, {usage}
             FROM episode e JOIN arm a ON a.id = e.arm JOIN task t ON t.id = e.task
             WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded""",
             db.connection,
             params=(study,),
-            index_col="row",
         )
-        scores = pd.read_sql_query(
-            """SELECT e.rowid AS row, s.metric, s.grader, s.value FROM score s CROSS JOIN episode e
-            WHERE e.id = s.episode AND e.study = ? AND s.retired_at = ''""",
-            db.connection,
-            params=(study,),
-        )
-    columns: dict[str, pd.Series[float]] = {}
-    groups = dict(list(scores.groupby(["grader", "metric"])))
-    for source in ["", *([grader] if grader else graders)]:
-        for (by, metric), group in groups.items():
-            if by == source:
-                columns.setdefault(str(metric), group.set_index("row")["value"])
-    order = metric_order(columns)
-    metrics = pd.DataFrame({name: columns[name].reindex(table.index) for name in order}, index=table.index)
+        metrics = _scores(db, study, sources).reindex(table["id"]).reset_index(drop=True)
     metrics[list(USAGE_METRICS)] = table[list(USAGE_METRICS)]
     metrics = metrics.astype(float).where(table["status"] == "done", axis=0).dropna(axis=1, how="all")
     levels = {
@@ -103,7 +93,24 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
         for arm in arms
     }
     return Results(
-        table.drop(columns=list(USAGE_METRICS)).reset_index(drop=True),
+        table.drop(columns=list(USAGE_METRICS)),
         pd.DataFrame(list(levels.values()), index=list(levels), dtype=object),
-        metrics.reset_index(drop=True),
+        metrics,
     )
+
+
+def _scores(db: Database, study: str, sources: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each episode. A metric can be graded on some tasks only, as `correct` is by a rubric."""
+    # The table is stored by episode, so SQLite pivots it in one pass and hands over far fewer rows.
+    current = "FROM score WHERE retired_at = '' AND episode IN (SELECT id FROM episode WHERE study = ?)"
+    names = metric_order([metric for (metric,) in db.execute(f"SELECT DISTINCT metric {current}", study)])
+    pick = "max(value) FILTER (WHERE metric = ? AND grader = ?)"
+    columns, parameters = ["episode"], []
+    for name in names:
+        graders = [sources[name], ""] if name in sources else [""]
+        columns.append(f"coalesce({', '.join([pick] * len(graders))}, NULL)")
+        parameters += [each for grader in graders for each in (name, grader)]
+    rows = db.execute(
+        f"SELECT {', '.join(columns)} {current} GROUP BY episode", *parameters, study
+    ).fetchall()
+    return pd.DataFrame([row[1:] for row in rows], [row[0] for row in rows], names, dtype=float)

@@ -6,7 +6,7 @@ from cuelab.sim.analysis import Results, summarise_arms
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.report import facts, terminal
-from cuelab.sim.report.metrics import Metrics, figure
+from cuelab.sim.report.metrics import Metrics, figures
 
 
 def arm_rows(results: Results) -> list[dict[str, Any]]:
@@ -29,15 +29,15 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
 
 def print_arms(db: Database, study: str, by_kind: bool, grader: str | None = None) -> None:
     results = load_results(db, study, grader)
-    print_heading(db, study, results)
+    print_heading(db, study, results, grader)
     print_arm_tables(results, by_kind)
     print_notes(db, study)
 
 
-def print_heading(db: Database, study: str, results: Results) -> None:
+def print_heading(db: Database, study: str, results: Results, grader: str | None) -> None:
     tasks = results.episodes["task"].nunique()
     terminal.say(f"Study {study}. Arms: {len(results.levels)}. Tasks: {tasks:,}.")
-    terminal.say(*facts.provenance(db, study), "")
+    terminal.say(*facts.provenance(db, study), *facts.graders_in_use(db, study, grader), "")
 
 
 def print_notes(db: Database, study: str) -> None:
@@ -49,10 +49,11 @@ def print_arm_tables(results: Results, by_kind: bool) -> None:
     for kind in dict.fromkeys(row["task_kind"] for row in rows if by_kind or row["task_kind"] is None):
         part = [row for row in rows if row["task_kind"] == kind]
         columns = {name: [f"{row[name]:,}" for row in part] for name in ("done", "failed")}
-        for metric in metrics.shown if kind is None else (*metrics.quality, *metrics.leading):
+        for metric in (
+            metrics.shown + metrics.faults if kind is None else (*metrics.quality, *metrics.leading)
+        ):
             if any(row.get(metric) is not None for row in part):
-                columns[metric] = [
-                    figure(row.get(metric), metric, metric in row.get("shares", ())) for row in part
-                ]
+                share = any(metric in row.get("shares", ()) for row in part)
+                columns[metric] = figures([row.get(metric) for row in part], metric, share)
         title = "arm" if kind is None else f"arm, on {kind}"
         terminal.fitted_tables(title, [row["arm"] for row in part], columns)

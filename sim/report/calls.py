@@ -10,19 +10,8 @@ from cuelab.sim.records.database import Database
 
 PARTS = ("fresh input", "cache writes", "cache reads", "output")
 PERCENTILES = (50, 90, 99)
-_COLUMNS = (
-    "episode",
-    "arm",
-    "phase",
-    "model",
-    "timed",
-    "latency",
-    "sent",
-    "cached",
-    "written",
-    "output",
-    "price",
-)
+_NUMBERS = ("episode", "arm", "phase", "model", "timed", "latency", "sent", "cached", "written", "output")
+_ROW = np.dtype([*((name, float) for name in _NUMBERS), ("price", object)])
 
 
 @dataclass(frozen=True)
@@ -33,7 +22,6 @@ class Bill:
     """In the order of `PARTS`."""
     resent: float
     """What of the input went on sending an earlier request of the same conversation again."""
-    episodes: int
 
     @property
     def total(self) -> float:
@@ -49,10 +37,9 @@ def load_calls(db: Database, study: str) -> pd.DataFrame:
         FROM episode e JOIN arm a ON a.id = e.arm CROSS JOIN call c ON c.episode = e.id
         WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded ORDER BY e.rowid, c.seq""",
         study,
-    ).fetchall()
-    table = np.array(rows, dtype=object).reshape(-1, len(_COLUMNS))
-    calls = pd.DataFrame(table[:, :-1].astype(float), columns=_COLUMNS[:-1])
-    return calls.assign(price=pd.Categorical(table[:, -1]))
+    )
+    table = np.fromiter(rows, _ROW)  # A list of so many tuples would take longer than the query.
+    return pd.DataFrame({name: table[name] for name in _NUMBERS} | {"price": pd.Categorical(table["price"])})
 
 
 def bills(db: Database, calls: pd.DataFrame) -> dict[int, Bill]:
@@ -77,13 +64,9 @@ def bills(db: Database, calls: pd.DataFrame) -> dict[int, Bill]:
     rewritten = np.minimum(again - read, written)
     repeated = (np.column_stack([again - read - rewritten, rewritten, read]) * rates[:, :3]).sum(axis=1)
     dollars = pd.DataFrame(np.column_stack([tokens * rates, repeated]) / 1e6, index=priced["arm"].astype(int))
-    episodes = priced.groupby("arm")["episode"].nunique()
     sums = dollars.groupby(level=0).sum()
-    return {
-        arm: Bill(tuple(row[:-1]), row[-1], count)
-        for arm, row, count in zip(sums.index, sums.to_numpy().tolist(), episodes.tolist(), strict=True)
-        if any(row)
-    }
+    totals = zip(sums.index, sums.to_numpy().tolist(), strict=True)
+    return {arm: Bill(tuple(row[:-1]), row[-1]) for arm, row in totals if any(row)}
 
 
 def percentiles(values: "pd.Series[float]", arms: "pd.Series[int]") -> dict[int, list[float]]:

@@ -6,7 +6,7 @@ from typing import Any
 from cuelab.sim.analysis import Effect, Interaction, Results, compare, effects, rank_levels
 from cuelab.sim.analysis.design import Design
 from cuelab.sim.report import terminal
-from cuelab.sim.report.findings import REMOVAL, conclusion, factors_of, is_found, tally
+from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, tally
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
 from cuelab.toolsets.errors import InputError
 
@@ -84,9 +84,9 @@ def print_table(found: Sequence[Effect]) -> None:
     columns: dict[str, list[str]] = {
         "difference": [change(e.difference, e) for e in found],
         "95% interval": [interval(e) for e in found],
-        "ratio": [ratio(e) for e in found],
         "p": [p_value(e.p_value) for e in found],
         "Holm": [p_value(e.p_adjusted) + (" *" if is_found(e) else "  ") for e in found],
+        "ratio": [ratio(e) for e in found],
         "tasks": [f"{e.tasks:,}" for e in found],
         "left out": [f"{e.tasks_left_out:,}" for e in found],
         "failed": [f"{e.failed:,}" for e in found],
@@ -103,10 +103,10 @@ def print_table(found: Sequence[Effect]) -> None:
 
 
 def contrast(effect: Effect) -> str:
-    text = f"{effect.baseline} → {effect.level}"
+    text = f"{effect.factor} {effect.baseline} → {effect.level}"
     if isinstance(effect, Interaction):
-        text = f"({text}) × ({effect.other_baseline} → {effect.other_level})"
-    return f"{f'[{effect.group}] ' if effect.group else ''}{factors_of(effect)}: {text}"
+        text += f" × {effect.other_factor} {effect.other_baseline} → {effect.other_level}"
+    return f"[{effect.group}] {text}" if effect.group else text
 
 
 def _where(conditions: Sequence[str], levels: dict[str, list[str]]) -> dict[str, list[str]]:

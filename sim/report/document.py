@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cuelab.sim.analysis import ArmSummary, Effect, Results, summarise_arms
+from cuelab.sim.analysis import Effect, Results, summarise_arms
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.frames import graders_of, load_results
 from cuelab.sim.records.studies import arms_of
 from cuelab.sim.report import calls, facts, strips
 from cuelab.sim.report.findings import findings, removals, tally
 from cuelab.sim.report.forest import Examples, Forest
-from cuelab.sim.report.metrics import HIGHER_IS_BETTER, Metrics, figure
+from cuelab.sim.report.goldfish import leaderboard
+from cuelab.sim.report.metrics import Metrics, figures
 from cuelab.sim.report.overview import all_effects
 from cuelab.sim.report.pages import render
-from cuelab.sim.report.plots import Dot, Plot, curve_plots, scatter
+from cuelab.sim.report.plots import curve_plots, tradeoff
+from cuelab.sim.report.popularity import popularity
 from cuelab.sim.report.repeats import spreads
-from cuelab.sim.report.scale import of_metric
 from cuelab.sim.report.strips import ArmName
 from cuelab.toolsets.cache import replacing
 from cuelab.toolsets.errors import InputError
@@ -24,7 +25,7 @@ from cuelab.toolsets.errors import InputError
 _ERRORS = 5
 
 
-def write_report(db: Database, study: str, path: Path, grader: str | None) -> None:
+def write_report(db: Database, study: str, path: Path, grader: str | None, add_rates: Path | None) -> None:
     path = path.expanduser().resolve()
     if path.is_dir():
         raise InputError(f"--html: {path} is a folder, not a file.")
@@ -32,7 +33,7 @@ def write_report(db: Database, study: str, path: Path, grader: str | None) -> No
         with path.open("rb") as file:
             if file.read(15) == b"SQLite format 3":
                 raise InputError(f"--html: {path} is a database, and would be overwritten.")
-    page = render("report.html", **report_values(db, study, grader), viewer=None)
+    page = render("report.html", **report_values(db, study, grader, add_rates), viewer=None)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
@@ -44,7 +45,7 @@ def write_report(db: Database, study: str, path: Path, grader: str | None) -> No
         raise InputError(f"--html: cannot write {path}: {error.strerror}.") from None
 
 
-def report_values(db: Database, study: str, grader: str | None) -> dict[str, Any]:
+def report_values(db: Database, study: str, grader: str | None, add_rates: Path | None) -> dict[str, Any]:
     """All that the template shows."""
     with db.snapshot():
         results = load_results(db, study, grader)
@@ -58,20 +59,23 @@ def report_values(db: Database, study: str, grader: str | None) -> dict[str, Any
             "metrics": metrics,
             "tasks": results.episodes["task"].nunique(),
             "episodes": len(results.episodes),
-            "provenance": facts.provenance(db, study),
+            "provenance": [*facts.provenance(db, study), *facts.graders_in_use(db, study, grader)],
+            "sources": facts.sources(db, study, grader),
+            "popularity": popularity(db, study, results, grader, add_rates),
             "notes": [*facts.caveats(db, study), *facts.spend(db, study)],
             "commands": list(dict.fromkeys(command for (command,) in runs)),
-            "prompts": task_prompts(db, study, moved),
+            "prompts": _prompts(db, study, moved),
             "curves": curve_plots(results, metrics),
             "spreads": spreads(results, metrics) if metrics.shown else [],
             **_effect_values(results, metrics, effects),
             **_arm_values(results, metrics, names),
+            **_graded_values(db, study, results, grader, names),
             **_call_values(db, study, results, names),
             **_ending_values(db, study, results),
         }
 
 
-def task_prompts(db: Database, study: str, labels: set[str]) -> dict[str, str]:
+def _prompts(db: Database, study: str, labels: set[str]) -> dict[str, str]:
     seen = dict(db.execute("SELECT label, seen FROM task WHERE study = ?", study))
     return {label: db.texts.get_json(seen[label])["prompt"] for label in labels}
 
@@ -92,36 +96,40 @@ def _effect_values(results: Results, metrics: Metrics, effects: Sequence[Effect]
 
 def _arm_values(results: Results, metrics: Metrics, names: Mapping[str, ArmName]) -> dict[str, Any]:
     by_kind = results.episodes["task_kind"].nunique() > 1
-    summaries = summarise_arms(results, metrics.shown, by_kind=by_kind) if metrics.shown else []
-    by_metric = {metric: [row for row in summaries if row.metric == metric] for metric in metrics.shown}
-    means = {metric: {row.arm: row for row in rows if row.kind is None} for metric, rows in by_metric.items()}
+    listed = metrics.shown + metrics.faults
+    summaries = summarise_arms(results, listed, by_kind=by_kind) if listed else []
+    by_metric = {metric: [row for row in summaries if row.metric == metric] for metric in listed}
+    overall = {metric: [row for row in rows if row.kind is None] for metric, rows in by_metric.items()}
+    means = {metric: {row.arm: row.mean for row in rows} for metric, rows in overall.items()}
     return {
-        "means": means,
+        "means": {
+            metric: figures([own.get(arm) for arm in names], metric, overall[metric][0].share)
+            for metric, own in means.items()
+        },
         "kinds": [strips.by_kind(by_metric[metric], names) for metric in metrics.quality],
         "tool_use": strips.by_cue(use, names) if (use := by_metric.get("used_tools")) else None,
         "tradeoffs": [
             plot
             for quality in metrics.quality[:1]
             for spend in ("tokens", "cost_usd")
-            if spend in means and (plot := _tradeoff(means[spend], means[quality], names))
+            if spend in means and (plot := tradeoff(overall[quality], means[spend], spend, names))
         ],
     }
 
 
-def _tradeoff(
-    spend: Mapping[str, ArmSummary], quality: Mapping[str, ArmSummary], names: Mapping[str, ArmName]
-) -> Plot | None:
-    dots = {}
-    for arm, y in quality.items():
-        if y.mean is not None and (x := spend.get(arm)) and x.mean is not None:
-            title = f"{arm}: {figure(y.mean, y.metric, y.share)} for {figure(x.mean, x.metric)}"
-            dots[arm] = Dot(x.mean, y.mean, y.ci_low, y.ci_high, title)
-    if len(dots) < 2:
-        return None
-    x, y = next(iter(spend.values())), next(iter(quality.values()))
-    across = of_metric([dot.x for dot in dots.values()], x.metric, False, allow_log=True)
-    up = of_metric([end for dot in dots.values() for end in (dot.y, dot.high)], y.metric, y.share)
-    return scatter(dots, names, x.metric, y.metric, across, up, front=y.metric in HIGHER_IS_BETTER)
+def _graded_values(
+    db: Database, study: str, results: Results, grader: str | None, names: Mapping[str, ArmName]
+) -> dict[str, Any]:
+    board = leaderboard(db, study, results, grader)
+    plot = board and tradeoff(board.rows, board.turn_costs, "cost_usd", names, "cost of an attempted turn")
+    values: dict[str, Any] = {"leaderboard": board, "turn_plot": plot, "grading": None}
+    if graders_of(db, study):
+        from cuelab.sim.grading.notes import grading_notes
+        from cuelab.sim.grading.summary import summarise_grading
+
+        summary = summarise_grading(db, study)
+        values |= {"grading": summary, "grading_notes": list(grading_notes(summary))}
+    return values
 
 
 def _call_values(db: Database, study: str, results: Results, names: Mapping[str, ArmName]) -> dict[str, Any]:

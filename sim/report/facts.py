@@ -1,7 +1,7 @@
 """What a reader must know of a study before trusting its figures. Every form of the report says these."""
 
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of
+from cuelab.sim.records.frames import graders_of, score_sources
 from cuelab.sim.records.studies import arms_of
 
 BASELINE = (
@@ -21,10 +21,28 @@ def provenance(db: Database, study: str) -> list[str]:
             "No language model ran." if alone else f"No language model ran for model={', '.join(programs)}."
         )
         notes.append(f"{lead} {BASELINE}" if any(name.startswith("baseline") for name in programs) else lead)
-    for grader in graders_of(db, study):
-        by_model = db.value("SELECT episode FROM grade WHERE study = ? AND grader = ?", study, grader)
-        notes.append(f"Grades by {grader} are {'model-labelled' if by_model else 'imported from a sheet'}.")
+    graders = graders_of(db, study)
+    notes += [f"Grades by {name} are {_labelled(db, study, name)}." for name in graders]
     return notes
+
+
+def sources(db: Database, study: str, grader: str | None) -> dict[str, str]:
+    """By graded metric, where its figures come from, as in `model-labelled by sonnet`."""
+    used = score_sources(db, study, grader)
+    return {metric: f"{_labelled(db, study, name)} by {name}" for metric, name in used.items()}
+
+
+def graders_in_use(db: Database, study: str, grader: str | None) -> list[str]:
+    """Of several graders, whose grades the figures rest on."""
+    if len(graders_of(db, study)) < 2:
+        return []
+    used = " and ".join(dict.fromkeys(score_sources(db, study, grader).values())) or "none"
+    return [f"The figures use the grades of {used}."]
+
+
+def _labelled(db: Database, study: str, grader: str) -> str:
+    by_model = db.value("SELECT episode FROM grade WHERE study = ? AND grader = ?", study, grader)
+    return "model-labelled" if by_model else "imported from a sheet"
 
 
 def spend(db: Database, study: str) -> list[str]:

@@ -8,6 +8,7 @@ from cuelab.sim.report.metrics import Metrics
 
 REMOVAL = "toolset.without"
 _EACH = 3
+_WATCHED = ("rule_breaks", "zone_faults", "median_rank")
 
 
 def is_found(effect: Effect) -> bool:
@@ -35,9 +36,10 @@ def findings(effects: Sequence[Effect], metrics: Metrics) -> list[Effect]:
         quiet = {effect.level for effect in said if not is_found(effect)}
         others = ([e for e in on[metric] if e.level in quiet] for metric in metrics.quality if metric != main)
         said += [effect for some in others for effect in _largest(some, 1)][:1]
+        said += [e for metric in _WATCHED for e in _largest(on.get(metric, []), 1) if e not in said]
         if main != "used_tools" and (use := on.get("used_tools")):
             # Whether the agent calls its tools is the very question that a cue asks.
-            said += _largest(use, _EACH) or ([_nearest(use)] if factors.startswith("cue") else [])
+            said += _largest(use, 1) or ([_nearest(use)] if factors.startswith("cue") else [])
         spend = "cost_usd" if factors.startswith("model") and "cost_usd" in on else "tokens"
         chosen += said + (_largest(on.get(spend, []), 1) if spend != main else [])
     return chosen

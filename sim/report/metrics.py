@@ -1,19 +1,28 @@
 """Which of a study's metrics a report leads with, and how their figures are written."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from cuelab.sim.analysis import Effect, Results, format_difference, format_p, format_value
 from cuelab.sim.records.frames import USAGE_METRICS
 
 MISSING = "-"
 MEANINGS = {
-    "p_at_10": "the share of the first ten picks that are relevant",
+    "p_at_10": "the share of the first ten picks that are on the answer list",
+    "graded_p_at_10": "the share of the first ten picks that are listed or graded relevant",
     "found": "a wanted item is among the picks",
     "correct": "the answer, or its first pick, is right",
     "ndcg_at_10": "how well the first ten picks are ranked",
     "deck_fit": "how well the picks fit the deck, as a share of the top grade",
+    "deck_fit_abiding": "deck fit of the picks that break no rule",
     "game_score": "the judge's score for a game, from 0 to 100",
     "rule_breaks": "picks that break a deck rule",
+    "zone_faults": "what the zone checks found in a game",
+    "pick_count": "picks made",
+    "median_rank": "the picks' median EDHREC rank; a low one is popular",
+    "turns_attempted": "turns that the player was asked to play",
     "used_tools": "the share of episodes with a tool call",
     "empty_calls": "the share of tool calls that found nothing",
     "tokens": "input and output tokens of an episode",
@@ -22,7 +31,8 @@ MEANINGS = {
     "tool_calls": "tool calls of an episode",
 }
 HIGHER_IS_BETTER = ("p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
-_BEHAVIOUR = ("used_tools", "empty_calls")
+_BEHAVIOUR = ("pick_count", "median_rank", "turns_attempted", "used_tools", "empty_calls")
+_FAULTS = ("breaks_", "faults_")
 _USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
 
 
@@ -33,15 +43,19 @@ class Metrics:
     behaviour: tuple[str, ...]
     usage: tuple[str, ...]
     """Without the split of tokens, and without a cost that is zero throughout."""
+    faults: tuple[str, ...]
+    """The kinds of rule break and zone fault that occurred. They only itemise their totals."""
 
     @classmethod
     def of(cls, results: Results) -> "Metrics":
         names = [str(name) for name in results.metrics.columns]
+        faults = [name for name in names if name.startswith(_FAULTS)]
         priced = "cost_usd" in names and results.metrics["cost_usd"].any()
         return cls(
-            tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS)),
+            tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS, *faults)),
             tuple(name for name in _BEHAVIOUR if name in names),
             tuple(name for name in _USAGE if name in names and (priced or name != "cost_usd")),
+            tuple(name for name in faults if results.metrics[name].any()),
         )
 
     @property
@@ -66,6 +80,20 @@ def figure(value: float | None, metric: str = "", share: bool = False) -> str:
             f"${value:,.2f}" if value >= 1 or value == round(value, 2) else f"${format_value(value, False)}"
         )
     return format_value(value, share)
+
+
+def figures(values: Sequence[float | None], metric: str = "", share: bool = False) -> list[str]:
+    """A column, in which all have the same number of decimals."""
+    if share:
+        return [figure(value, share=True) for value in values]
+    sizes = [abs(value) for value in values if value]
+    decimals = max(0, 2 - math.floor(math.log10(median(sizes)))) if sizes else 0
+    fewest = 2 if metric == "cost_usd" else 0
+    decimals = max(2 if decimals == 3 and not fewest else decimals, fewest)
+    while decimals > fewest and all(round(size, decimals) == round(size, decimals - 1) for size in sizes):
+        decimals -= 1
+    unit = "$" * (metric == "cost_usd")
+    return [MISSING if value is None else f"{unit}{value:,.{decimals}f}" for value in values]
 
 
 def change(value: float | None, effect: Effect, signed: bool = True) -> str:

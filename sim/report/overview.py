@@ -1,12 +1,16 @@
 """`cuelab report` in a terminal."""
 
+from pathlib import Path
+
 from cuelab.sim.analysis import Effect, Results, effects
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.frames import graders_of, load_results
 from cuelab.sim.report import terminal
 from cuelab.sim.report.arms import print_arm_tables, print_heading, print_notes
 from cuelab.sim.report.findings import findings, is_found, removals, tally
+from cuelab.sim.report.goldfish import leaderboard
 from cuelab.sim.report.metrics import Metrics, change, interval, p_value
+from cuelab.sim.report.popularity import popularity
 from cuelab.sim.report.repeats import print_spreads, spreads
 
 
@@ -17,16 +21,31 @@ def all_effects(results: Results, metrics: Metrics) -> list[Effect]:
     return [*found.main, *found.interactions]
 
 
-def print_report(db: Database, study: str, grader: str | None) -> None:
+def print_report(db: Database, study: str, grader: str | None, add_rates: Path | None) -> None:
     results = load_results(db, study, grader)
     metrics = Metrics.of(results)
-    print_heading(db, study, results)
+    popular = popularity(db, study, results, grader, add_rates)
+    print_heading(db, study, results, grader)
     if found := all_effects(results, metrics):
         terminal.say(*(f"- {effect.sentence}" for effect in findings(found, metrics)))
         terminal.say(f"{tally(found)} cuelab compare lists them.", "")
     for metric, ranking in removals(found, metrics).items():
         _print_ranking(metric, ranking)
     print_arm_tables(results, by_kind=True)
+    if board := leaderboard(db, study, results, grader):
+        terminal.fitted_tables("leaderboard", [row.arm for row in board.rows], board.columns)
+        if judged := board.agreement.total():
+            terminal.say(
+                f"The zone checks and the judge disagree on {len(board.disputes):,} of {judged:,} phases.", ""
+            )
+    if popular:
+        terminal.fitted_tables("popularity", list(popular.ranks), popular.columns)
+        terminal.say(*popular.notes, *[""] * bool(popular.notes))
+    if graders_of(db, study):
+        from cuelab.sim.grading.notes import grading_notes
+        from cuelab.sim.grading.summary import summarise_grading
+
+        terminal.say(*grading_notes(summarise_grading(db, study)), "")
     if repeats := spreads(results, metrics) if metrics.shown else []:
         print_spreads(repeats)
         terminal.say("")

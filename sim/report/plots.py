@@ -1,19 +1,21 @@
 """Charts with two axes: one metric against another, and a metric along a numeric factor."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from cuelab.sim.analysis import Results, curves, numeric_factors
+import numpy as np
+
+from cuelab.sim.analysis import ArmSummary, Results, curves, numeric_factors
 from cuelab.sim.analysis.design import Design
-from cuelab.sim.report.metrics import Metrics, figure
+from cuelab.sim.report.metrics import HIGHER_IS_BETTER, Metrics, figure
 from cuelab.sim.report.scale import Scale, linear, logarithmic, of_metric, tick
 from cuelab.sim.report.strips import ArmName
 
 COLOURS = 6
-_SIZE = (300, 280)
-"""The smallest size, in pixels, at which a plot is shown. Labels that fit there fit everywhere."""
+HEIGHT = 320
+_WIDTHS = (300, 470)
+"""In pixels, on a phone and on a desk. A label must be clear at both."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,29 @@ class Plot:
     lines: list[tuple[Dot, Dot]] = field(default_factory=list)
     front: list[Dot] = field(default_factory=list)
     """The dots that no other beats on both axes, from left to right."""
+    height: int = HEIGHT
 
 
-def scatter(
-    dots: Mapping[str, Dot],
+def tradeoff(
+    quality: Sequence[ArmSummary],
+    spend: Mapping[str, float | None],
+    unit: str,
     names: Mapping[str, ArmName],
-    x_name: str,
-    y_name: str,
-    x: Scale,
-    y: Scale,
-    front: bool,
-) -> Plot:
+    x_name: str | None = None,
+) -> Plot | None:
     """One dot for each arm, numbered, and coloured by the factor that best tells the dots apart."""
+    dots = {}
+    for row in quality:
+        if row.mean is not None and (spent := spend.get(row.arm)) is not None:
+            title = f"{row.arm}: {figure(row.mean, row.metric, row.share)} for {figure(spent, unit)}"
+            dots[row.arm] = Dot(spent, row.mean, row.ci_low, row.ci_high, title)
+    if len(dots) < 2 or not any(dot.x for dot in dots.values()):
+        return None
+    metric, share = quality[0].metric, quality[0].share
+    x = of_metric([dot.x for dot in dots.values()], unit, False, allow_log=True)
+    y = of_metric(
+        [end for dot in dots.values() for end in (dot.y, dot.low, dot.high)], metric, share, 5, whole=False
+    )
     factor, levels = _colouring(dots, names, x, y)
     placed = [
         replace(
@@ -59,8 +72,9 @@ def scatter(
         )
         for arm, dot in dots.items()
     ]
-    legend = [f"{factor}={level}" if level else f"no {factor}" for level in levels] if factor else []
-    return Plot(x_name, y_name, x, y, _labelled(placed, x, y), legend, front=pareto(placed) if front else [])
+    legend = [f"no {factor}" if level is None else f"{factor}={level}" for level in levels]
+    front = pareto(placed) if metric in HIGHER_IS_BETTER else []
+    return Plot(x_name or unit, metric, x, y, _labelled(placed, x, y), legend, front=front)
 
 
 def pareto(dots: Sequence[Dot]) -> list[Dot]:
@@ -100,7 +114,9 @@ def _curve_plot(results: Results, factor: str, metric: str, by: str | None) -> P
         for n, c in enumerate(found)
     ]
     dots = [dot for line in series for dot in line]
-    y = of_metric([v for d in dots for v in (d.y, d.high)], metric, found[0].share, allow_log=True)
+    y = of_metric(
+        [v for d in dots for v in (d.y, d.high)], metric, found[0].share, allow_log=metric == "tokens"
+    )
     legend = [f"{by}={curve.group}" for curve in found] if by else []
     lines = [pair for line in series for pair in pairwise(line)]
     return Plot(factor, metric, _level_scale(sorted({dot.x for dot in dots})), y, dots, legend, lines)
@@ -137,15 +153,20 @@ def _colouring(
 
 
 def _labelled(dots: Sequence[Dot], x: Scale, y: Scale) -> list[Dot]:
-    """Puts each label in the nearest place that is clear of the dots and of the labels before it."""
-    width, height = _SIZE
-    points = [complex(x.at(dot.x) * width / 100, (100 - y.at(dot.y)) * height / 100) for dot in dots]
-    turns = [complex(math.cos(a), -math.sin(a)) for a in (n * math.pi / 4 for n in (0, 4, 1, 3, 7, 5, 2, 6))]
-    offsets = [radius * turn for radius in (13, 24, 36, 48) for turn in turns]
-    taken, placed = list(points), []
-    for dot, point in zip(dots, points, strict=True):
-        inside = [o for o in offsets if (point + o).real > 6 and (point + o).imag < height - 4] or offsets
-        offset = max(inside, key=lambda o: min(12.5, *(abs(point + o - other) for other in taken)))
-        taken.append(point + offset)
-        placed.append(replace(dot, offset=(round(offset.real), round(offset.imag))))
+    """Puts each label in the nearest place that is clear of the other dots and of the labels before it."""
+    points = np.array(
+        [[complex(x.at(d.x) * w, (100 - y.at(d.y)) * HEIGHT) / 100 for d in dots] for w in _WIDTHS]
+    )
+    turns = np.exp(-1j * np.pi / 4 * np.array([0, 4, 1, 3, 7, 5, 2, 6]))
+    offsets = np.outer([13, 25, 37, 49], turns).ravel()
+    # A label must be nearer to its own dot than to any other, and needs only its own size beside a label.
+    taken, wanted, placed = points, np.full(len(dots), 17.0), []
+    for number, dot in enumerate(dots):
+        spots = points[:, number, None] + offsets
+        room = np.abs(spots[:, :, None] - taken[:, None, :]) / wanted
+        room[:, :, number] = 1
+        inside = (spots[0].real > 6) & (spots[0].imag < HEIGHT - 4)
+        best = offsets[np.argmax(np.minimum(room.min(axis=(0, 2)), 1) * inside)]
+        taken, wanted = np.column_stack([taken, points[:, number] + best]), np.append(wanted, 14)
+        placed.append(replace(dot, offset=(round(best.real), round(best.imag))))
     return placed

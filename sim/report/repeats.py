@@ -50,15 +50,13 @@ def print_spreads(found: list[Spread]) -> None:
         if not spread.flippers:
             terminal.say(f"Repeats: every repeat of a task gave the same {spread.metric}.")
             continue
-        terminal.say("")
         terminal.fitted_tables(
             f"repeats of {spread.metric}", [row.arm for row in spread.arms], spread.columns
         )
         terminal.say("Tasks that flip most:")
-        terminal.say(*(f"  {each.task}: {each.values} under {each.arm}" for each in spread.flippers))
+        terminal.say(*(f"  {each.task}: {each.values} under {each.arm}" for each in spread.flippers), "")
     if any(spread.flippers for spread in found):
         terminal.say(
-            "",
             "Spread: the highest mean of a run minus the lowest. Within and between: the variance within a task",
             "and between tasks. pass@k: any of k tries succeeds. pass^k: all do.",
         )
@@ -66,9 +64,7 @@ def print_spreads(found: list[Spread]) -> None:
 
 def _columns(arms: list[Repeats]) -> dict[str, list[str]]:
     columns = {
-        "spread": [
-            MISSING if r.spread is None else format_difference(r.spread, r.share, False) for r in arms
-        ],
+        "spread": [_spread(row) for row in arms],
         "within": [_variance(row.within_variance) for row in arms],
         "between": [_variance(row.between_variance) for row in arms],
         "flipped": [f"{row.flipped:,} of {row.tasks:,}" for row in arms],
@@ -79,6 +75,13 @@ def _columns(arms: list[Repeats]) -> dict[str, list[str]]:
         columns[f"pass@{k}"] = [figure(row.pass_at_k[k - 1], share=True) for row in arms]
         columns[f"pass^{k}"] = [figure(row.pass_all_k[k - 1], share=True) for row in arms]
     return columns
+
+
+def _spread(row: Repeats) -> str:
+    # Equal means can differ in their last bits.
+    return (
+        MISSING if row.spread is None else format_difference(round(row.spread, 10), row.share, signed=False)
+    )
 
 
 def _variance(value: float | None) -> str:

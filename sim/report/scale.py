@@ -27,7 +27,7 @@ def linear(values: Iterable[float | None], label: Callable[[float], str], ticks:
     """From a round number to a round number, with zero on it."""
     known = [0.0, *(value for value in values if value is not None)]
     low, high = min(known), max(known)
-    high = high if high > low else 1
+    high = high if high - low > 1e-9 else 1
     rough = (high - low) / ticks
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * size for size in (1, 2, 2.5, 5, 10) if unit * size >= rough * (1 - 1e-9))
@@ -55,10 +55,18 @@ def fitting(values: Iterable[float | None], label: Callable[[float], str], ticks
 
 
 def of_metric(
-    values: Iterable[float | None], metric: str, share: bool, ticks: int = 4, allow_log: bool = False
+    values: Iterable[float | None],
+    metric: str,
+    share: bool,
+    ticks: int = 4,
+    allow_log: bool = False,
+    whole: bool = True,
 ) -> Scale:
+    """A share runs to 100%, or with `whole` off only as far as its values do."""
     if share:
-        return linear([1], lambda value: f"{value:.0%}", ticks)
+        return linear([1] if whole else values, lambda value: f"{tick(100 * value)}%", ticks)
+    if metric == "game_score":
+        return linear([100], tick, ticks)
     return (fitting if allow_log else linear)(values, dollar_tick if metric == "cost_usd" else tick, ticks)
 
 

@@ -17,6 +17,7 @@ from cuelab.sim.records.texts import MissingTextError
 from cuelab.sim.report.document import report_values
 from cuelab.sim.report.pages import render
 from cuelab.sim.view.episode import call_values, episode_values
+from cuelab.sim.view.game import game_values
 from cuelab.sim.view.listing import episodes_values, studies_values
 from cuelab.sim.view.pair import pair_values
 from cuelab.toolsets.errors import InputError
@@ -61,6 +62,7 @@ def application(path: Path) -> Starlette:
         route("/episodes", "episodes.html", episodes_values),
         route("/episode/{id}", "episode.html", episode_values),
         route("/episode/{id}/{seq}", "call.html", call_values),
+        route("/game/{id}", "game.html", game_values),
         route("/pair", "pair.html", pair_values),
         Route("/style.css", lambda _: Response(render("view.css"), headers=_HEADERS, media_type="text/css")),
     ]
@@ -70,7 +72,7 @@ def application(path: Path) -> Starlette:
 
 
 def _study_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
-    return report_values(db, db.study(query.get("study")), query.get("grader"))
+    return report_values(db, db.study(query.get("study")), query.get("grader"), None)
 
 
 def _html(template: str, values: dict[str, Any], status: int = 200) -> Response:

@@ -1,77 +1,15 @@
-"""One episode: what the agent was told, and its calls on a timeline."""
+"""The pages of one episode, and of one of its calls."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Mapping
 from typing import Any
 
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import metric_order
-from cuelab.sim.records.requests import RequestParts, request_parts
-from cuelab.sim.records.rows import Arm, Call, Episode, Task
 from cuelab.sim.report import facts
-from cuelab.sim.report.transcript import find_episode
-from cuelab.sim.view.paging import SIZE, Paging, number
+from cuelab.sim.view.grades import picks_of
+from cuelab.sim.view.paging import Paging, number
+from cuelab.sim.view.story import steps, story_of
 from cuelab.toolsets.errors import InputError
-
-
-@dataclass(frozen=True)
-class Step:
-    call: Call
-    arguments: str
-    result: str
-    opening: str
-    """What the user said, if the call opens a later phase."""
-    start: float
-    width: float
-    """Per cent of the time from the episode's first call to the end of its last."""
-
-
-@dataclass(frozen=True)
-class Story:
-    episode: Episode
-    arm: Arm
-    task: Task
-    calls: list[Call]
-    request: RequestParts | None
-    """The first one."""
-    scores: dict[str, float]
-
-
-def story_of(db: Database, episode_id: str) -> Story:
-    ledger = find_episode(db, episode_id)
-    episode = ledger.episode
-    arm, task = db.one(Arm, "id = ?", episode.arm), db.one(Task, "id = ?", episode.task)
-    if arm is None or task is None:
-        raise InputError(f"the records lack the arm or the task of episode {episode.id}.")
-    first = next((call.request for call in ledger.calls if call.request), None)
-    request = request_parts(db.texts.get_request(first)) if first else None
-    return Story(episode, arm, task, ledger.calls, request, scores_of(db, episode.id))
-
-
-def scores_of(db: Database, episode_id: str) -> dict[str, float]:
-    """A graded score carries its grader's name."""
-    rows = db.execute("SELECT metric, grader, value FROM scores WHERE episode = ?", episode_id)
-    scores = {f"{metric} by {grader}" if grader else metric: value for metric, grader, value in rows}
-    return {name: scores[name] for name in metric_order(scores)}
-
-
-def steps(db: Database, calls: Sequence[Call], start: int = 0) -> list[Step]:
-    """One page of the calls."""
-    begins = [datetime.fromisoformat(call.started_at).timestamp() * 1000 for call in calls]
-    first = min(begins, default=0)
-    span = (
-        max((at + (c.latency_ms or 0) - first for at, c in zip(begins, calls, strict=True)), default=0) or 1
-    )
-    found = []
-    for place, call in list(enumerate(calls))[start : start + SIZE]:
-        opens = place and (call.take, call.phase) != (calls[place - 1].take, calls[place - 1].phase)
-        opening = request_parts(db.texts.get_request(call.request)).opening if opens and call.request else ""
-        arguments, result = (db.texts.get(ref) if ref else "" for ref in (call.arguments, call.result))
-        at, width = (round(100 * ms / span, 2) for ms in (begins[place] - first, call.latency_ms or 0))
-        found.append(Step(call, arguments, result, opening, at, width))
-    return found
 
 
 def episode_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
@@ -83,6 +21,7 @@ def episode_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
         "story": story,
         "steps": steps(db, story.calls, paging.start),
         "paging": paging,
+        "picks": picks_of(db, story),
     }
 
 

@@ -8,8 +8,8 @@ from cuelab.sim.records.frames import metric_order
 from cuelab.sim.records.rows import Episode
 from cuelab.sim.records.studies import arms_of
 from cuelab.sim.report import facts
-from cuelab.sim.view.episode import scores_of
 from cuelab.sim.view.paging import SIZE, Paging
+from cuelab.sim.view.story import scores_of
 
 _ENDING = "iif(e.status = 'done', e.stop_reason, e.status)"
 _FILTERS = {

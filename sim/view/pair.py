@@ -6,7 +6,8 @@ from typing import Any
 from cuelab.sim.records.database import Database
 from cuelab.sim.report import facts
 from cuelab.sim.view.difference import differences
-from cuelab.sim.view.episode import Story, steps, story_of
+from cuelab.sim.view.grades import picks_of
+from cuelab.sim.view.story import Story, steps, story_of
 from cuelab.toolsets.errors import InputError
 
 
@@ -25,6 +26,7 @@ def pair_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
         "study": left.episode.study,
         "provenance": facts.provenance(db, left.episode.study),
         "sides": [(story, steps(db, story.calls)) for story in (left, right)],
+        "picks": [picks_of(db, story) for story in (left, right)],
         "others": others,
         "differences": differences(left.request, right.request) if left.request and right.request else [],
     }
