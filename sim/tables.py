@@ -38,7 +38,7 @@ def read_rows(path: Path, required: Collection[str]) -> list[Row]:
         for key, value in row.items():
             if (name := _column(key)) in cells:
                 raise InputError(f"{path}, line {line}: {name} is given twice.")
-            cells[name] = value.strip() if isinstance(value, str) else value
+            cells[name] = value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
         if cells := {name: value for name, value in cells.items() if value not in (None, "", [], {})}:
             if missing := [name for name in required if name not in cells]:
                 raise InputError(f"{path}, line {line}: there is no {missing[0]}.")

@@ -8,10 +8,8 @@ from typing import Any
 
 from cuelab.toolsets.connection import Connection, Offer, ToolDefinition, ToolResult
 from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.sentences import sentences_of, without_sentence
 
-_SENTENCE = re.compile(
-    r"\S.*?(?:(?<!e\.g)(?<!i\.e)(?<!\d)[.!?](?=\s)|\d\.(?=\s+[A-Z])|(?=\n\s*\n|\n\s*[-*] )|\Z)", re.S
-)
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 # A key adds this tool to some arms of a sweep, so the others may be told of it without having it.
 _OPTIONAL_TOOL = "check_cards"
@@ -101,7 +99,7 @@ class Outfit:
         found = (
             f"{self._own_names[tool.name]}: {sentence}"
             for tool in self.offer.tools
-            for sentence in _SENTENCE.findall(tool.description.strip())
+            for sentence in sentences_of(tool.description)
         )
         return list(dict.fromkeys(found))
 
@@ -154,9 +152,9 @@ class Outfit:
         )
         owner, _, sentence = (ablation.without or "").partition(": ")
         if owner == name and sentence:
-            if sentence not in description:
+            if (shorter := without_sentence(description, sentence)) is None:
                 raise InputError(f"toolset.without: the description of {name} has no such sentence.")
-            description = re.sub(rf"{re.escape(sentence)} ?", "", description, count=1).strip()
+            description = shorter
         texts, prefixes = ablation.parameters.get(name, {}), ablation.parameter_prefixes.get(name, {})
         properties = dict(tool.schema.get("properties", {}))
         for key in {**texts, **prefixes}:

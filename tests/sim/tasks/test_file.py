@@ -1,0 +1,92 @@
+"""Tasks files as people save them."""
+
+import pytest
+
+from cuelab.sim.tasks.file import FileTasks
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
+
+TASKS = [
+    Task("007", 'Is "é", or 1; 2?', relevant=[], expected={"contains": ["no"]}),
+    Task("b", "Half of\nthree?", relevant=[], expected={"numeric": ["1.5"]}),
+]
+CLEAN = 'id,prompt,expected,match\n007,"Is ""é"", or 1; 2?",no,\nb,"Half of\nthree?",1.5,numeric\n'
+SHEET = (
+    'My tasks;;;;\r\n;;;;\r\nID; Prompt ;Expected;MATCH;\r\n007;"Is ""é"", or 1; 2?";no;;\r\n;;;;\r\n'
+    'b;"Half of\r\nthree?";1,5;Numeric;\r\n'
+)
+SAVED = {
+    "clean.csv": CLEAN.encode(),
+    "sheet.csv": SHEET.encode("utf-8-sig"),
+    "windows.csv": f"sep=;\r\n{SHEET}".encode("cp1252"),
+    "unicode.txt": 'id\tprompt\texpected\tmatch\n007\tIs "é", or 1; 2?\tno\nb\t"Half of\nthree?"\t1.5\tnumeric'.encode(
+        "utf-16"
+    ),
+    "tasks.yaml": """tasks:
+  - id: 007
+    prompt: Is "é", or 1; 2?
+    expected: no
+  - ID: b
+    prompt: |
+      Half of
+      three?
+    expected: {Numeric: 1.5}
+""".encode(),
+    "tasks.jsonl": (
+        b'{"id": "007", "prompt": "Is \\"\\u00e9\\", or 1; 2?", "expected": "no", "kind": null}\n\n'
+        b'{"id": "b", "prompt": "Half of\\r\\nthree?", "expected": {"numeric": 1.5}}'
+    ),
+}
+
+
+def read(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return FileTasks(Corpus([]), str(folder / name), "contains").tasks
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_form_gives_the_same_tasks(tmp_path, name):
+    assert read(tmp_path, name, SAVED[name]) == TASKS
+
+
+def test_a_file_saved_again_runs_no_new_episode(cli):
+    for name, counts in (
+        ("clean.csv", "Ran 2 episodes and reused 0"),
+        ("sheet.csv", "Ran 0 episodes and reused 2"),
+    ):
+        assert (
+            counts
+            in cli("run", "toolset=none", "tasks=file", f"tasks.path={cli.write(name, SAVED[name])}").out
+        )
+
+
+def test_answer_lists_and_filters_fit_in_cells(tmp_path):
+    (task,) = read(tmp_path, "t.csv", "id,prompt,relevant,graded,filters\na,?,x; y,x=3; z=1,year=2020\n")
+    assert (task.relevant, task.graded, task.filters) == (["x", "y"], {"x": 3, "z": 1}, {"year": "2020"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.csv", "id,prompt\na,one\na,two\n", "line 3: the id a is already used on line 2"),
+        ("t.csv", "id,prompt,answer\na,one,1\n", "line 2: unknown column answer"),
+        ("t.csv", "id,question\na,one\n", "header with id and prompt"),
+        ("t.csv", "id,prompt\na,one, two\n", "line 2: a cell has no column name"),
+        ("t.csv", 'id,prompt\na,"one\nb,two\n', "line 2: a quotation mark is never closed"),
+        ("t.csv", "id,prompt\n", "has no rows"),
+        ("t.csv", "id,prompt,expected,match\na,one,x,fuzzy\n", "fuzzy is no way of matching"),
+        ("t.csv", "id,prompt,expected,match\na,one,many,numeric\n", "many is not a number"),
+        ("t.csv", "id;prompt;expected;match\na;one;1,500;numeric\n", "1,500 could be 1500 or 1.500"),
+        ("t.csv", "id,prompt,expected,match\na,one,(?<=x),regex\n", "the syntax is RE2"),
+        ("t.yaml", "- id: a\n  prompt: one: two\n", "line 2: not valid YAML"),
+        ("t.yaml", "- id: a\n", "line 1: there is no prompt"),
+        ("t.yaml", "- {id: a, prompt: b, expected: {tolerance: 1}}\n", "tolerance goes with numeric"),
+        ("t.yaml", "- {id: a, prompt: b, expected: {numeric: 1, tolerance: -1}}\n", "not negative"),
+        ("t.jsonl", '{"id": "a", "prompt": "one"}\n{"id": "b"', "line 2: not valid JSON"),
+        ("t.xlsx", "PK\x03\x04", "Save it as CSV"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, name, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, name, text)
