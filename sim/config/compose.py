@@ -12,6 +12,7 @@ import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
@@ -36,7 +37,8 @@ class Composer:
         search_path = create_config_search_path("pkg://cuelab.conf")
         if config_dir is not None:
             guards.check_config_dir(config_dir)
-            search_path.append("command-line", f"file://{Path(config_dir).resolve()}")
+            folder = f"file://{Path(config_dir).resolve()}"
+            search_path.prepend("command-line", folder, SearchPathQuery(provider="schema"))
         self._loader, self._name = ConfigLoaderImpl(search_path), config_name
 
     def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
