@@ -106,7 +106,8 @@ class Remote:
             self._sessions = [*(s for s in self._sessions if not s.task.done()), _Session(self._endpoint)]
         session = self._sessions[-1]
         if not session.client.done():
-            await asyncio.wait([session.client, session.failure], return_when=asyncio.FIRST_COMPLETED)
+            awaited: list[asyncio.Future[Any]] = [session.client, session.failure]
+            await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
             if not session.client.done():
                 raise self._error(session, "did not start", session.failure.result())
 

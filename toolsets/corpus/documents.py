@@ -79,8 +79,8 @@ def _short_forms(key: str) -> set[str]:
 
 
 def _normal(text: str) -> str:
-    """macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+    """No pattern would match an accent stored apart from its letter, or a no-break space."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " "))
 
 
 def _from_files(source: Path) -> dict[str, str]:

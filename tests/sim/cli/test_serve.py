@@ -101,10 +101,7 @@ def test_what_cannot_be_served_is_refused(cli, arguments, cause):
 @inspected
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_the_inspector_calls_a_tool(cli, transport):
-    if transport == "http":
-        target = [listening(cli, *ARM)[1], "--transport", "http"]
-    else:
-        target = STDIO
+    target = [listening(cli, *ARM)[1], "--transport", "http"] if transport == "http" else STDIO
     command = ["mcp-inspector", "--cli", *target, "--method", "tools/call", "--tool-name", "tally"]
     ran = subprocess.run(command, cwd=cli.folder, env=cli.env, capture_output=True, text=True, timeout=240)
     assert ran.returncode == 0, ran.stderr
