@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cuelab.agents.usage import TOKEN_COLUMNS
@@ -110,7 +111,6 @@ def _scores(db: Database, study: str, sources: Mapping[str, str]) -> pd.DataFram
         graders = [sources[name], ""] if name in sources else [""]
         columns.append(f"coalesce({', '.join([pick] * len(graders))}, NULL)")
         parameters += [each for grader in graders for each in (name, grader)]
-    rows = db.execute(
-        f"SELECT {', '.join(columns)} {current} GROUP BY episode", *parameters, study
-    ).fetchall()
-    return pd.DataFrame([row[1:] for row in rows], [row[0] for row in rows], names, dtype=float)
+    rows = db.execute(f"SELECT {', '.join(columns)} {current} GROUP BY episode", *parameters, study)
+    table = np.fromiter(rows, np.dtype((object, (len(columns),))))
+    return pd.DataFrame(table[:, 1:].astype(float), table[:, 0], names)

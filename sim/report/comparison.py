@@ -6,7 +6,7 @@ from typing import Any
 from cuelab.sim.analysis import Effect, Interaction, Results, compare, effects, rank_levels
 from cuelab.sim.analysis.design import Design
 from cuelab.sim.report import terminal
-from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, tally
+from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, sentence, tally
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
 from cuelab.toolsets.errors import InputError
 
@@ -55,7 +55,8 @@ def asked_effects(
 def effect_json(effect: Effect) -> dict[str, Any]:
     fields = {name: getattr(effect, name, None) for name in _JSON_FIELDS}
     if isinstance(effect, Interaction):
-        fields["factor"] += f":{effect.other_factor}"  # So that it is never taken for a main effect.
+        # So that a script never takes it for a main effect.
+        fields["factor"] = f"{effect.factor}:{effect.other_factor}"
     return fields | {
         "ratio": effect.ratio and vars(effect.ratio),
         "moved": [vars(move) for move in effect.moved],
@@ -75,7 +76,7 @@ def print_effects(found: Sequence[Effect]) -> None:
     elif moved := found[0].moved[:5]:
         moves = ", ".join(f"{move.task} ({change(move.difference, found[0])})" for move in moved)
         terminal.say(f"Moved most: {moves}.")
-    terminal.say("", conclusion(found).sentence)
+    terminal.say("", sentence(conclusion(found)))
 
 
 def print_table(found: Sequence[Effect]) -> None:

@@ -47,6 +47,7 @@ def write_report(db: Database, study: str, path: Path, grader: str | None, add_r
 
 def report_values(db: Database, study: str, grader: str | None, add_rates: Path | None) -> dict[str, Any]:
     """All that the template shows."""
+    db.execute("PRAGMA mmap_size = 2000000000")  # Several scans follow, and this spares each its reads.
     with db.snapshot():
         results = load_results(db, study, grader)
         metrics, names = Metrics.of(results), strips.arm_names(arms_of(db, study))

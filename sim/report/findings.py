@@ -1,5 +1,6 @@
 """Chooses, from all of a study's effects, the few that are worth saying in words."""
 
+import re
 from collections.abc import Sequence
 
 from cuelab.sim.analysis import Effect, Interaction, Verdict
@@ -17,6 +18,17 @@ def is_found(effect: Effect) -> bool:
 
 def factors_of(effect: Effect) -> str:
     return f"{effect.factor} × {effect.other_factor}" if isinstance(effect, Interaction) else effect.factor
+
+
+def sentence(effect: Effect) -> str:
+    """A level can be a whole sentence itself, and then needs quotation marks."""
+    levels = {effect.level, effect.baseline}
+    if isinstance(effect, Interaction):
+        levels |= {effect.other_level, effect.other_baseline}
+    wordy = sorted((re.escape(level) for level in levels if len(level.split()) > 1), key=len, reverse=True)
+    if not wordy:
+        return effect.sentence
+    return re.sub("|".join(wordy), lambda match: f"“{' '.join(match[0].split())}”", effect.sentence)
 
 
 def findings(effects: Sequence[Effect], metrics: Metrics) -> list[Effect]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from statistics import pvariance
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def tradeoff(
     y = of_metric(
         [end for dot in dots.values() for end in (dot.y, dot.low, dot.high)], metric, share, 5, whole=False
     )
-    factor, levels = _colouring(dots, names, x, y)
+    factor, levels = _colouring(dots, names)
     placed = [
         replace(
             dot, label=str(names[arm].number), series=levels.index(names[arm].levels[factor]) if factor else 0
@@ -135,21 +136,15 @@ def _level_scale(levels: Sequence[float]) -> Scale:
     return replace(scale, ticks=tuple((x, tick(x)) for x in levels)) if crowding(scale) > 12 else scale
 
 
-def _colouring(
-    dots: Mapping[str, Dot], names: Mapping[str, ArmName], x: Scale, y: Scale
-) -> tuple[str, list[str | None]]:
-    def scattered(factor: str) -> float:
-        groups: dict[str | None, list[complex]] = {}
-        for arm, dot in dots.items():
-            groups.setdefault(names[arm].levels.get(factor), []).append(complex(x.at(dot.x), y.at(dot.y)))
-        return sum(abs(point - sum(group) / len(group)) ** 2 for group in groups.values() for point in group)
-
-    factors = {
-        f: list(dict.fromkeys(names[arm].levels[f] for arm in dots)) for f in names[next(iter(dots))].levels
-    }
-    usable = [factor for factor, levels in factors.items() if factor and 1 < len(levels) <= COLOURS]
-    factor = min(usable, key=scattered, default="")
-    return factor, factors[factor] if factor else []
+def _colouring(dots: Mapping[str, Dot], names: Mapping[str, ArmName]) -> tuple[str, list[str | None]]:
+    """It goes by quality alone, so that plots of it against tokens and against cost are coloured alike."""
+    groups: dict[str, dict[str | None, list[float]]] = {}
+    for arm in (arm for arm in names if arm in dots):
+        for factor, level in names[arm].levels.items():
+            groups.setdefault(factor, {}).setdefault(level, []).append(dots[arm].y)
+    usable = [factor for factor, levels in groups.items() if factor and 1 < len(levels) <= COLOURS]
+    factor = min(usable, key=lambda f: sum(len(ys) * pvariance(ys) for ys in groups[f].values()), default="")
+    return factor, list(groups[factor]) if factor else []
 
 
 def _labelled(dots: Sequence[Dot], x: Scale, y: Scale) -> list[Dot]:
@@ -157,16 +152,19 @@ def _labelled(dots: Sequence[Dot], x: Scale, y: Scale) -> list[Dot]:
     points = np.array(
         [[complex(x.at(d.x) * w, (100 - y.at(d.y)) * HEIGHT) / 100 for d in dots] for w in _WIDTHS]
     )
-    turns = np.exp(-1j * np.pi / 4 * np.array([0, 4, 1, 3, 7, 5, 2, 6]))
-    offsets = np.outer([13, 25, 37, 49], turns).ravel()
+    turns = np.exp(-1j * np.pi / 8 * np.array([0, 8, 2, 6, 14, 10, 4, 12, 1, 7, 15, 9, 3, 5, 13, 11]))
+    offsets = np.outer([13, 25, 37, 49, 61], turns).ravel()
     # A label must be nearer to its own dot than to any other, and needs only its own size beside a label.
     taken, wanted, placed = points, np.full(len(dots), 17.0), []
     for number, dot in enumerate(dots):
         spots = points[:, number, None] + offsets
         room = np.abs(spots[:, :, None] - taken[:, None, :]) / wanted
+        for part in (0.35, 0.6):  # Nor may the line that leads to it run through them.
+            along = points[:, number, None] + part * offsets
+            room = np.minimum(room, np.abs(along[:, :, None] - taken[:, None, :]) / 14 + 0.7)
         room[:, :, number] = 1
         inside = (spots[0].real > 6) & (spots[0].imag < HEIGHT - 4)
         best = offsets[np.argmax(np.minimum(room.min(axis=(0, 2)), 1) * inside)]
-        taken, wanted = np.column_stack([taken, points[:, number] + best]), np.append(wanted, 14)
+        taken, wanted = np.column_stack([taken, points[:, number] + best]), np.append(wanted, 16)
         placed.append(replace(dot, offset=(round(best.real), round(best.imag))))
     return placed

@@ -26,19 +26,21 @@ def game_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
         "story": story,
         "phases": phases,
         "shown": shown,
-        "zones": _zones(phases[shown][0].answer, before),
+        "zones": _zones(phases[shown][0].answer, before, shown),
     }
 
 
-def _zones(answer: PhaseAnswer | None, before: PhaseAnswer | None) -> dict[str, list[tuple[ZoneCard, bool]]]:
+def _zones(
+    answer: PhaseAnswer | None, before: PhaseAnswer | None, turn: int
+) -> dict[str, list[tuple[ZoneCard, bool]]]:
     """Each zone's cards, and whether each came there in this phase."""
     if answer is None or answer.cards is None:
         return {}
     were = Counter((card.zone, card.name) for card in before.cards or ()) if before else Counter()
-    zones: dict[str, list[tuple[ZoneCard, bool]]] = {zone: [] for zone in ZONES} if before else {}
+    zones: dict[str, list[tuple[ZoneCard, bool]]] = {zone: [] for zone in ZONES} if turn else {}
     for card in answer.cards:
         were[card.zone, card.name] -= 1
         # An opening hand names no commander, which would then seem to arrive on the first turn.
-        known = before is None or (card.zone == "command" and "hand" in before.state)
+        known = before is None or (card.zone == "command" and turn == 1)
         zones.setdefault(card.zone, []).append((card, not known and were[card.zone, card.name] < 0))
     return zones

@@ -54,14 +54,17 @@ def episodes_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
         f"SELECT e.id, a.label, t.label, t.kind {source} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?",
         *(study, *chosen.values(), SIZE, paging.start),
     ).fetchall()
-    rows = [(db.one(Episode, "id = ?", key), *labels, scores_of(db, key)) for key, *labels in found]
+    scores = {key: scores_of(db, key) for key, *_ in found}
+    rows = [(db.one(Episode, "id = ?", key), *labels, scores[key]) for key, *labels in found]
+    names = dict.fromkeys(name for own in scores.values() for name in own)
+    ranked = metric_order({name.partition(" by ")[0] for name in names})
     endings = f"SELECT DISTINCT {_ENDING} FROM episode e WHERE study = ? AND role = 'agent' ORDER BY 1"
     kinds = "SELECT DISTINCT kind FROM task WHERE study = ?1 AND id IN (SELECT task FROM episode WHERE role = 'agent')"
     return {
         "study": study,
         "provenance": facts.provenance(db, study),
         "rows": rows,
-        "scores": metric_order({metric for row in rows for metric in row[-1]})[:_SCORES],
+        "scores": sorted(names, key=lambda name: ranked.index(name.partition(" by ")[0]))[:_SCORES],
         "paging": paging,
         "chosen": chosen | {"order": order},
         "choices": {

@@ -53,14 +53,19 @@ def story_of(db: Database, episode_id: str) -> Story:
 
 def scores_of(db: Database, episode_id: str) -> dict[str, float]:
     """A graded score carries its grader's name."""
-    rows = db.execute("SELECT metric, grader, value FROM scores WHERE episode = ?", episode_id)
-    scores = {f"{metric} by {grader}" if grader else metric: value for metric, grader, value in rows}
-    return {name: scores[name] for name in metric_order(scores)}
+    rows = db.execute("SELECT metric, grader, value FROM scores WHERE episode = ?", episode_id).fetchall()
+    order = metric_order({metric for metric, _, _ in rows})
+    rows.sort(key=lambda row: order.index(row[0]))
+    return {f"{metric} by {grader}" if grader else metric: value for metric, grader, value in rows}
 
 
 def steps(db: Database, calls: Sequence[Call], start: int = 0) -> list[Step]:
     """One page of the calls."""
-    begins = [datetime.fromisoformat(call.started_at).timestamp() * 1000 for call in calls]
+    # A model call is recorded once its wait is over, and a tool call before.
+    begins = [
+        datetime.fromisoformat(call.started_at).timestamp() * 1000 + call.wait_ms * (call.kind == "tool")
+        for call in calls
+    ]
     first = min(begins, default=0)
     span = (
         max((at + (c.latency_ms or 0) - first for at, c in zip(begins, calls, strict=True)), default=0) or 1
