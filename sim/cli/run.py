@@ -4,12 +4,11 @@ import asyncio
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import hydra
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from cuelab.sim.config import guards
@@ -23,34 +22,45 @@ def run(arguments: list[str]) -> int:
     flags = [argument for argument in arguments if argument not in parsed.overrides]
     overrides = guards.checked_overrides(parsed.overrides)
     composer = Composer(parsed.config_dir, parsed.config_name or "config")
-    command, statuses = shlex.join(["cuelab", "run", *arguments]), [0]
+    flags += ["--config-dir", str(composer.folder)] if composer.folder else []
+    command = shlex.join(["cuelab", "run", *arguments])
 
-    def run_all(jobs: list[Job]) -> None:
+    def launch(task: Callable[[DictConfig], object], *more: str) -> None:
+        sys.argv[1:] = [*overrides, *more, *flags]
+        os.environ["HYDRA_FULL_ERROR"] = "1"  # Lets errors through, to be put into one line.
+        with explained():
+            hydra.main("pkg://cuelab.conf", "config", version_base="1.3")(task)()
+
+    running = not (parsed.help or parsed.hydra_help or parsed.cfg or parsed.info)
+    if running and composer.launches_elsewhere(parsed.overrides, parsed.multirun):
+        from cuelab.sim.cli.cluster import run_elsewhere
+
+        return run_elsewhere(composer, parsed.overrides, launch, command)
+
+    jobs: list[Job] = []
+    statuses: list[int] = []
+
+    def describe(config: DictConfig) -> None:
+        jobs.append(Job.composed(config, HydraConfig.get()))
+
+    def run_all() -> None:
         statuses.append(execute(composer.checked(jobs), command))
 
-    def task(config: DictConfig) -> Job:
-        job = Job.composed(config, HydraConfig.get())
-        if HydraConfig.get().mode != RunMode.MULTIRUN:
-            run_all([job])
-        return job
-
-    vars(task)["run_all"] = run_all
-    sys.argv[1:] = [*overrides, *flags]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Lets errors through, to be put into one line.
-    with explained():
-        hydra.main("pkg://cuelab.conf", "config", version_base="1.3")(task)()
-    return max(statuses)
+    vars(describe)["run_all"] = run_all
+    launch(describe)
+    if jobs and not statuses:  # A single run has no launcher.
+        run_all()
+    return max(statuses, default=0)
 
 
 def execute(jobs: Sequence[Job], command: str) -> int:
+    from cuelab.sim.report.ending import print_ending
     from cuelab.sim.report.terminal import warn
     from cuelab.sim.runner.study import checked, run_study
 
     status = 0
     for setups in checked(jobs):
         summary = asyncio.run(run_study(setups, command, warn))
-        from cuelab.sim.report.ending import print_ending
-
         print_ending(summary)
         status |= not summary.finished
         if summary.stopped:

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -22,6 +21,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from cuelab.sim.config import guards
+from cuelab.sim.config.folder import readable_folder
 from cuelab.sim.config.job import Job
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.toolsets.errors import InputError, one_line
@@ -35,10 +35,9 @@ class Composer:
     def __init__(self, config_dir: str | None = None, config_name: str = "config") -> None:
         setup_globals()
         search_path = create_config_search_path("pkg://cuelab.conf")
-        if config_dir is not None:
-            guards.check_config_dir(config_dir)
-            folder = f"file://{Path(config_dir).resolve()}"
-            search_path.prepend("command-line", folder, SearchPathQuery(provider="schema"))
+        self.folder = None if config_dir is None else readable_folder(config_dir)
+        if self.folder:
+            search_path.prepend("command-line", f"file://{self.folder}", SearchPathQuery(provider="schema"))
         self._loader, self._name = ConfigLoaderImpl(search_path), config_name
 
     def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
@@ -51,6 +50,19 @@ class Composer:
             params = [f"{key}={value}" for key, value in (master.hydra.sweeper.get("params") or {}).items()]
             parsed = OverridesParser.create(self._loader).parse_overrides([*params, *arguments])
             return self.checked([self._job(each) for each in BasicSweeper.split_arguments(parsed, None)[0]])
+
+    def launches_elsewhere(self, overrides: Sequence[str], multirun: bool) -> bool:
+        """Whether this is a sweep under another launcher than ours."""
+        if not (self.folder or any("hydra/launcher" in override for override in overrides)):
+            return False
+        with explained():
+            hydra = self._loader.load_configuration(
+                self._name, guards.checked_overrides(overrides), RunMode.MULTIRUN
+            ).hydra
+        return bool(
+            (multirun or hydra.mode == RunMode.MULTIRUN)
+            and hydra.runtime.choices["hydra/launcher"] != "cuelab"
+        )
 
     def checked(self, jobs: list[Job]) -> list[Job]:
         for job in jobs:
@@ -71,19 +83,13 @@ class Composer:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    mistakes = (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError, RecursionError)
     try:
         yield
-    except (
-        HydraException,
-        OmegaConfBaseException,
-        yaml.YAMLError,
-        ValueError,
-        OSError,
-        RecursionError,
-    ) as error:
+    except mistakes as error:
         # Hydra also raises plain errors for a bad file. Those raised by a run under it are not about config.
         frames = [frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__)]
-        if any(name.startswith("cuelab.sim.runner") for name in frames):
+        if any(name.startswith(("cuelab.sim.runner", "cuelab.sim.report")) for name in frames):
             raise
         raise InputError(_explanation(error)) from None
 
@@ -91,9 +97,11 @@ def explained() -> Iterator[None]:
 def _explanation(error: BaseException) -> str:
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, option = error.missing_cfg_file.rpartition("/")
-        return f"{group}: there is no option {option}. The options are: {', '.join(error.options)}."
-    if isinstance(error, UnicodeDecodeError):
-        return "A config file is not UTF-8. Save it as UTF-8."
+        hints = {
+            "hydra/launcher": " Slurm and joblib need the cluster extra.",
+            "grader": " Its model is chosen with model=.",
+        }
+        return f"{group}: there is no option {option}. The options are: {', '.join(error.options)}.{hints.get(group, '')}"
     message = str(error)
     if swept := re.search(r"(?:Ambiguous value for argument|Sweep parameters) '([^=']+)", message):
         return f"{swept[1]}: several values make a sweep. Add -m."
@@ -103,7 +111,7 @@ def _explanation(error: BaseException) -> str:
         return _unknown_key(unknown[1])
     cause: BaseException | None = error
     while cause is not None and not getattr(cause, "full_key", None):
-        cause = cause.__cause__
+        cause = cause.__cause__ or cause.__context__
     if cause is not None:
         key, reason = str(getattr(cause, "full_key", "")), str(cause).partition("\n")[0]
         file = re.match(r"In '([^']+)'", message)

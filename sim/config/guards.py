@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -51,18 +49,6 @@ def checked_overrides(overrides: Iterable[str]) -> list[str]:
     if arms > MAX_ARMS:
         raise InputError(f"This sweep has more than {MAX_ARMS:,} arms, which is the limit.")
     return checked
-
-
-def check_config_dir(folder: str) -> None:
-    if not Path(folder).is_dir():
-        raise InputError(f"--config-dir: {folder} is not a folder.")
-    for group in (*GROUPS, "experiment", "grader"):
-        for path in sorted(Path(folder, group).glob("*.yaml")):
-            if files("cuelab.conf").joinpath(group, path.name).is_file():
-                raise InputError(
-                    f"{group}: {path} would lose to the packaged option of the same name. "
-                    f"Rename it, for example to my_{path.name}."
-                )
 
 
 def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:

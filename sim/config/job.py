@@ -24,6 +24,7 @@ _CHOICES = {
 }
 _RANGES = {
     "repeats": (1, 1_000_000),
+    "shards": (1, 1000),
     "concurrency": (1, 10_000),
     "max_cost_usd": (0, 1e9),
     "listen_port": (1, 65_535),

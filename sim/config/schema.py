@@ -162,6 +162,8 @@ class Config:
     seed: int = 0
     concurrency: int = 16
     max_cost_usd: float | None = None
+    shards: int = 1
+    shard: int = 0
     public_url: str | None = None
     listen_port: int = 8765
 

@@ -45,5 +45,7 @@ class OneProcessLauncher(Launcher):
                     job_subdir_key="hydra.sweep.subdir",
                 )
             )
-        self._task.run_all([each.return_value for each in returns])
+        for each in returns:
+            _ = each.return_value  # Raises the error of a job that could not be described.
+        self._task.run_all()
         return returns

@@ -1,6 +1,6 @@
 """Joins the records of one database to those of another. The source is only read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -14,6 +14,7 @@ from cuelab.toolsets.hashing import hash_text
 
 T = TypeVar("T")
 _ROWS_A_TRANSACTION = 500
+_TEXT_COLUMNS = ("price", "request", "reply", "arguments", "result")
 
 
 @dataclass
@@ -52,6 +53,21 @@ def _merge(target: Database, source: Database, merged: Merged) -> None:
                     target.texts.put(text.body)
         for study in found:
             _merge_study(target, source, study, merged)
+
+
+def copy_episodes(target: Database, source: Database, study: str, ids: Set[str]) -> None:
+    """Those of these episodes that have begun, with what they need to be resumed."""
+    begun = [
+        row[0] for row in source.execute("SELECT id FROM episode WHERE study = ?", study) if row[0] in ids
+    ]
+    with target.transaction():
+        studies.touch(target, study)
+        for episode in (each for key in begun for each in source.select(rows.Episode, "id = ?", key)):
+            ledger = Ledger.load(source, episode)
+            refs = [getattr(call, name) for call in ledger.calls for name in _TEXT_COLUMNS]
+            for text in source.texts.closure([episode.variant, *filter(None, refs)]):
+                target.texts.put(text)
+            _merge_episode(target, ledger, Merged())
 
 
 def _chunks(items: Iterator[T]) -> Iterator[list[T]]:

@@ -5,7 +5,10 @@ from the one before, so a long conversation takes no more room than its messages
 """
 
 import json
+import re
 import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -52,6 +55,15 @@ class Texts:
         if self.verifying and not (isinstance(body, str) and hash_text(body) == ref):
             raise MissingTextError(f"the text {ref} does not match its hash")
         return body
+
+    def closure(self, refs: Iterable[Ref]) -> Iterator[str]:
+        """These texts, and every one that they name."""
+        waiting, seen = set(refs), set[Ref]()
+        while waiting:
+            seen.add(ref := waiting.pop())
+            with suppress(MissingTextError):  # Any text can hold something that only looks like a hash.
+                yield (text := self.get(ref))
+                waiting |= set(re.findall(r'"[@#]?([0-9a-f]{32})"', text)) - seen
 
     def put_json(self, value: Any) -> Ref:
         return self.put(_dumps(self._packed(value)))

@@ -1,6 +1,6 @@
 """Runs whatever a study's records lack of a sweep."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -57,7 +57,10 @@ def checked(jobs: Sequence[Job]) -> list[list[Setup]]:
     return list(studies.values())
 
 
-async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role: str = "agent") -> Summary:
+async def run_study(
+    setups: Sequence[Setup], command: str, notify: Notify, role: str = "agent", only: Set[str] | None = None
+) -> Summary:
+    """`only` names the episodes that are this process's share of the sweep."""
     notify = cache(notify)  # Each notice is given once.
     path = setups[0].job.config.db
     async with opened(setups, role) as sweep:
@@ -65,21 +68,18 @@ async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role:
             check_delegation(cell)
             check_address(cell)
         with Database(path, "create") as db:
-            for notice in sweep.notices:
-                notify(notice)
-            if changed := register(db, sweep):
-                scorers = {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()}
-                moves = rescore(db, changed, lambda task: scorers[task.id])
-                notify(
-                    f"The scoring of {len(changed)} tasks changed, which moved {len(moves)} stored scores."
-                )
+            enter(db, sweep, notify)
             summary, done = Summary(path, sweep.study), done_episodes(db, sweep.study)
             wanted: dict[Cell, None] = {}
             for slot in sweep.slots.values():
-                reused = sum(sweep.episode_id(slot, n) in done for n in range(slot.repeats)) if done else 0
-                summary.episodes += slot.repeats
+                # A new study has nothing to reuse, and need not wait for every id to be hashed.
+                ids = [sweep.episode_id(slot, n) for n in range(slot.repeats)] if done or only else []
+                others = [] if only is None else [each for each in ids if each not in only]
+                own, reused = slot.repeats - len(others), len(done.intersection(ids).difference(others))
+                done.update(others)
+                summary.episodes += own
                 summary.reused += reused
-                wanted |= {slot.cell: None} if reused < slot.repeats else {}
+                wanted |= {slot.cell: None} if reused < own else {}
             if wanted:
                 _prepare(list(wanted))
                 try:
@@ -89,6 +89,16 @@ async def run_study(setups: Sequence[Setup], command: str, notify: Notify, role:
                 except RecordsError as error:
                     summary.stopped = summary.stopped or str(error)
             return summary
+
+
+def enter(db: Database, sweep: Sweep, notify: Notify) -> None:
+    """Registers the sweep. A corrected answer list is applied to the stored episodes at once."""
+    for notice in sweep.notices:
+        notify(notice)
+    if changed := register(db, sweep):
+        scorers = {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()}
+        moves = rescore(db, changed, lambda task: scorers[task.id])
+        notify(f"The scoring of {len(changed)} tasks changed, which moved {len(moves)} stored scores.")
 
 
 def done_episodes(db: Database, study: str) -> set[str]:
@@ -119,7 +129,10 @@ async def _run(
         from cuelab.sim.runner.batcher import Batcher
 
         batcher = Batcher(db, halt, notify)
-    services = Services(purse, halt, _throttles(sweep.cells, concurrency), notify, gateway, batcher)
+    throttles = {
+        name: Throttle(most or concurrency, rate) for name, (most, rate) in limits_of(sweep.cells).items()
+    }
+    services = Services(purse, halt, throttles, notify, gateway, batcher)
     priced = all(cell.setup.prices for cell in sweep.cells)
 
     with progress(sweep.study, summary.episodes) as update, halt.on_signals():
@@ -153,11 +166,13 @@ def _missing(sweep: Sweep, done: set[str]) -> Iterator[list[Item]]:
             yield missing
 
 
-def _throttles(cells: Sequence[Cell], concurrency: int) -> dict[str, Throttle]:
-    """The strictest limits that any arm sets for its provider."""
-    throttles = {}
+def limits_of(cells: Sequence[Cell]) -> dict[str, tuple[int | None, float | None]]:
+    """For each provider, the strictest concurrency and rate that any arm sets."""
+    limits = {}
     for provider in {cell.model.provider for cell in cells}:
         models = [cell.config.model for cell in cells if cell.model.provider == provider]
-        rate = min((model.requests_per_minute for model in models if model.requests_per_minute), default=None)
-        throttles[provider] = Throttle(min(model.concurrency or concurrency for model in models), rate)
-    return throttles
+        limits[provider] = (
+            min((model.concurrency for model in models if model.concurrency), default=None),
+            min((model.requests_per_minute for model in models if model.requests_per_minute), default=None),
+        )
+    return limits

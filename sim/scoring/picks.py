@@ -162,7 +162,7 @@ def item_names(text: str, names: Names) -> list[str]:
 def _labels(rest: str, names: Names) -> list[str]:
     """The names after a label, as in "Removal: A, B"."""
     after = re.match(r"\**:\**\s+(.*)", rest)
-    return enumerated(after[1], names) if after else []
+    return ([after[1]] if names.resolve(after[1]) else enumerated(after[1], names)) if after else []
 
 
 def _from_lines(lines: list[str], names: Names) -> list[str]:

@@ -47,9 +47,9 @@ def mentioned(text: str, names: Names, opening_counts: bool = False) -> list[str
 
 
 def _in_run(run: str, names: Names, wary: bool, opens: bool, announced: bool) -> list[str]:
-    pieces, found = _pieces(run, names), []
+    pieces, found = [piece for piece in _pieces(run, names) if not re.fullmatch(r"I(['’]\w+)?", piece)], []
     titled = len(pieces) == 2 and not opens and " and " not in run and " or " not in run
-    if titled and not all(map(names.resolve, pieces)) and pieces[1] != "I":
+    if titled and not all(map(names.resolve, pieces)):
         return [run] if announced else []
     for number, piece in enumerate(pieces):
         first = opens and number == 0

@@ -1,0 +1,56 @@
+"""`cuelab run` under a launcher that runs each job in another process: Slurm, joblib and the like."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from cuelab.sim.config.compose import Composer
+from cuelab.sim.config.job import Job
+from cuelab.sim.records.database import Database
+from cuelab.sim.report.ending import print_counts, print_ending
+from cuelab.sim.report.terminal import warn
+from cuelab.sim.runner import shares
+from cuelab.sim.runner.study import Summary, done_episodes
+from cuelab.toolsets.errors import one_line
+
+
+def run_elsewhere(
+    composer: Composer, overrides: Sequence[str], launch: Callable[..., None], command: str
+) -> int:
+    jobs = composer.jobs(overrides)
+    count = max(job.config.shards for job in jobs)
+    sharding = [f"shard=range({count})"] if count > 1 else []
+    jobs = composer.jobs([*overrides, *sharding]) if sharding else jobs
+    wanted = asyncio.run(shares.divide(jobs, warn))
+    path, study = jobs[0].config.db, jobs[0].study
+    with Database(path) as db:
+        summary = Summary(path, study, len(wanted), reused=len(wanted & done_episodes(db, study)))
+    work = partial(_run_job, shares.jobs_folder(path), command)
+    try:
+        if not summary.finished:
+            launch(lambda config: work(config), *sharding)
+    except (
+        Exception,
+        KeyboardInterrupt,
+    ) as error:  # Each launcher has errors of its own for a job that died.
+        summary.stopped = f"The launcher gave up ({one_line(error)[:300]})."
+    if busy := shares.collect(path, warn, final=not summary.stopped):
+        warn(f"{busy} jobs are still running, and their records are not merged yet.")
+    with Database(path) as db:
+        summary.done = len(wanted & done_episodes(db, study)) - summary.reused
+        failed = db.execute("SELECT id, error FROM episode WHERE study = ? AND status = 'failed'", study)
+        errors = [error for episode, error in failed if episode in wanted]
+    summary.failed, summary.last_error = len(errors), next(reversed(errors), None)
+    print_ending(summary)
+    return 0 if summary.finished else 1
+
+
+def _run_job(folder: Path, command: str, config: DictConfig) -> None:
+    if summary := asyncio.run(
+        shares.run_share(Job.composed(config, HydraConfig.get()), folder, command, warn)
+    ):
+        print_counts(summary)

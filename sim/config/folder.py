@@ -1,0 +1,38 @@
+"""The user's own folder of options."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from cuelab.sim.config.schema import GROUPS
+from cuelab.toolsets.cache import cache_dir, replacing
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.files import MIB, read_text
+from cuelab.toolsets.hashing import hash_json
+
+_FOLDERS = (*GROUPS, "experiment", "grader", "hydra")
+
+
+def readable_folder(given: str) -> Path:
+    """The folder, or a clean copy if Hydra would misread it: it takes only `.yaml` files in plain UTF-8."""
+    folder = Path(given).expanduser().resolve()
+    if not folder.is_dir():
+        raise InputError(f"--config-dir: {given} is not a folder.")
+    paths = [*folder.iterdir(), *(path for name in _FOLDERS for path in (folder / name).rglob("*"))]
+    texts, clean = dict[str, str](), True
+    for path in sorted(path for path in paths if path.suffix in (".yaml", ".yml") and path.is_file()):
+        name = path.relative_to(folder).with_suffix(".yaml")
+        if len(name.parts) == 2 and files("cuelab.conf").joinpath(*name.parts).is_file():
+            raise InputError(
+                f"{name.parts[0]}: {Path(given, name)} would lose to the packaged option of the same name. "
+                f"Rename it, for example to my_{name.name}."
+            )
+        text = texts.setdefault(str(name), read_text(path, MIB))
+        clean &= path.suffix == ".yaml" and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
+    if clean:
+        return folder
+    copy = cache_dir("configs", hash_json(texts))
+    for relative, text in texts.items():
+        (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(copy / relative) as temporary:
+            temporary.write_text(text, "utf-8")
+    return copy
