@@ -6,7 +6,9 @@ response after those calls.
 
 import asyncio
 import json
+import re
 import socket
+import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -14,6 +16,10 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.rows import Episode
+from cuelab.sim.scoring.stored import outcome_of
 from support import wire
 from support.provider import Http
 from support.wire import Say
@@ -102,3 +108,54 @@ def _items(key, name, arguments, text, error):
     if error:
         return [{**item, "error": {"type": error, "content": [{"type": "text", "text": text}]}}]
     return [{**item, "output": text}]
+
+
+GOLDFISH = ["tasks=goldfish", "tasks.decks=2", "tasks.turns=2"]
+
+
+def turn_of(request):
+    """0 for the opening hand."""
+    found = re.search(r"Play turn (\d+)", request.texts[-1])
+    return int(found[1]) if found else 0
+
+
+def draw_and_pass(request):
+    """A goldfish player that keeps seven, then draws a card each turn."""
+    turn = turn_of(request)
+    if not request.results:
+        return Say(
+            "Drawing.", [("draw_card_from_top" if turn else "draw_starting_hand", {"reason": "rules"})]
+        )
+    try:
+        cards = json.loads(request.results[-1])["cards"]
+    except ValueError:
+        return Say("The library is out of reach.")
+    if not turn:
+        return Say(json.dumps({"summary": "Keep.", "hand": cards, "error": None}))
+    state = json.loads(re.search(r'^\{".*\}$', request.texts[-1], re.M)[0])
+    state["zones"]["hand"] += [{"name": name, "tapped": False, "token": False, "notes": ""} for name in cards]
+    return Say(json.dumps({"actions": ["Draw."], "state": state, "error": None}))
+
+
+def draws(cli):
+    """For each game, the phase of each tool call that scoring sees and the cards that it left."""
+    return [
+        [
+            (n, json.loads(use.result)["cards_remaining"])
+            for n, phase in enumerate(phases)
+            for use in phase.tool_uses
+        ]
+        for phases in (outcome_of(ledger).phases for ledger in ledgers(cli))
+    ]
+
+
+def ledgers(cli):
+    with Database(cli.folder / "results.db") as db:
+        yield from (Ledger.load(db, episode) for episode in list(db.select(Episode)))
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
