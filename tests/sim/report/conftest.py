@@ -1,18 +1,49 @@
 """Small studies whose every figure is known. A script plays the model, so they show nothing of real models."""
 
+import io
 import json
 import re
 import shutil
+import sys
 import time
 from collections import Counter
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 import pytest
 
-from support.cli import Cli
+from cuelab.sim.cli.main import main
+from support.cli import Cli, Finished
 from support.provider import Http, Provider
 from support.wire import Say
 
 MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>\x1b[2J'
+
+
+class Reader(Cli):
+    """Runs `report` and `compare` in this process, which has their templates compiled already."""
+
+    def __call__(self, *arguments, status=0):
+        if arguments[0] not in ("report", "compare"):
+            return super().__call__(*arguments, status=status)
+        with (
+            chdir(self.folder),
+            patch.object(sys, "argv", ["cuelab", *arguments]),
+            redirect_stdout(io.StringIO()) as out,
+            redirect_stderr(io.StringIO()) as err,
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        assert ended.value.code == status, out.getvalue() + err.getvalue()
+        return Finished(status, out.getvalue(), err.getvalue())
+
+
+@pytest.fixture
+def cli(tmp_path, session_cache):
+    made = Reader(tmp_path, session_cache)
+    yield made
+    for process in made.started:
+        process.kill()
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +72,7 @@ def cues(tmp_path_factory, session_cache):
         right = number < 2 or (number == 2 and seen[request.system, number] == 1)
         return Say("forty-two" if right else "No idea.", usage=(500, 0, 20))
 
-    cli = Cli(tmp_path_factory.mktemp("cues"), session_cache)
+    cli = Reader(tmp_path_factory.mktemp("cues"), session_cache)
     tasks = [
         {
             "id": f"t{n}",
@@ -68,7 +99,7 @@ def cards(tmp_path_factory, session_cache):
             return Say(json.dumps({"reason": MARKUP, "legal": legal, "sound": True, "grade": 8}))
         return Say(json.dumps(dict.fromkeys(re.findall(r"--- \d+ ---\n(.*)", request.texts[0]), 2)))
 
-    cli = Cli(tmp_path_factory.mktemp("cards"), session_cache)
+    cli = Reader(tmp_path_factory.mktemp("cards"), session_cache)
     cli("run", "-m", "study=decks", "tasks=deck_add", "tasks.decks=2", "toolset=grep,search", "engine=bm25")
     cli("run", "-m", "study=games", "tasks=goldfish", "tasks.decks=2", "tasks.turns=2", "seed=1,2")
     with Provider(judge) as provider:

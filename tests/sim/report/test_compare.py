@@ -1,6 +1,7 @@
 """`cuelab compare` and the printed report."""
 
 import re
+import shutil
 
 import pytest
 
@@ -98,6 +99,19 @@ def test_every_form_says_that_no_language_model_ran(cards):
         assert finished.err.startswith("No language model ran.") and "model-labelled" in finished.err
         assert "language model" not in finished.out
     assert "No language model ran." in cards("compare", "decks", "--metric", "deck_fit").out
+
+
+def test_a_metric_that_is_graded_on_some_tasks_keeps_its_other_scores(cues, cli):
+    shutil.copy(cues.folder / "results.db", cli.folder)
+    cli.sql("INSERT INTO grade VALUES ('cues', 'me', 'subject', 'item', 0, 0, NULL, NULL)")
+    cli.sql(
+        "UPDATE score SET grader = 'me' WHERE metric = 'correct' AND episode IN (SELECT id FROM episodes WHERE task > 't4')"
+    )
+
+    finished = cli("compare", *CUE, "--json")
+
+    assert (finished.json[0]["tasks"], finished.json[0]["difference"]) == (9, pytest.approx(6.5 / 9))
+    assert finished.err == "Grades by me are imported from a sheet.\n"
 
 
 def test_removals_are_ranked_by_what_they_cost(cli):
