@@ -45,7 +45,7 @@ class Setup:
     scorer: Scorer
 
 
-def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None) -> Setup:
+def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None, paying: bool = True) -> Setup:
     config = job.config
     model = builder.build("model", config.model, Model)
     prices = overridden(model.value.prices, asdict(config.model.price), model.value.cache_write_markup)
@@ -56,7 +56,7 @@ def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None) -> Setup
         )
     equipment = equip(job, builder, task_set)
     paid = not prices.free if prices else model.value.billed
-    if equipment.toolset.value.reads_resources and paid and config.max_cost_usd is None:
+    if equipment.toolset.value.reads_resources and paid and paying and config.max_cost_usd is None:
         raise InputError("max_cost_usd: reading the whole corpus for every task is costly. Set a cap.")
     scorer = builder.build("tasks.scorer", config.tasks.scorer, Scorer, {"corpus": lambda: equipment.corpus})
     return Setup(job, model, prices, equipment, _chosen(equipment.task_set, config), scorer.value)
