@@ -104,9 +104,8 @@ def test_every_form_says_that_no_language_model_ran(cards):
 def test_a_metric_that_is_graded_on_some_tasks_keeps_its_other_scores(cues, cli):
     shutil.copy(cues.folder / "results.db", cli.folder)
     cli.sql("INSERT INTO grade VALUES ('cues', 'me', 'subject', 'item', 0, 0, NULL, NULL)")
-    cli.sql(
-        "UPDATE score SET grader = 'me' WHERE metric = 'correct' AND episode IN (SELECT id FROM episodes WHERE task > 't4')"
-    )
+    later = "SELECT id FROM episodes WHERE task > 't4'"
+    cli.sql(f"UPDATE score SET grader = 'me' WHERE metric = 'correct' AND episode IN ({later})")
 
     finished = cli("compare", *CUE, "--json")
 
