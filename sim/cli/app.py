@@ -2,7 +2,7 @@
 
 import typer
 
-from cuelab.sim.cli import corpus, grade, plan, records, results, serve
+from cuelab.sim.cli import corpus, engines, grade, plan, records, results, serve
 
 app = typer.Typer(
     help="Did that tool, prompt or sentence change what the agent did, and is the change real?",
@@ -33,6 +33,7 @@ for command in (
     records.export,
     records.merge,
     corpus.index,
+    engines.engines,
     serve.serve,
 ):
     app.command()(command)

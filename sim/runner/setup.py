@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cuelab.agents.model import Model
 from cuelab.agents.prices import PriceList, overridden
 from cuelab.sim.config.job import Job
-from cuelab.sim.config.schema import Config
+from cuelab.sim.config.schema import Config, Target
 from cuelab.sim.config.targets import Builder, Built
 from cuelab.sim.scoring.scorer import Scorer
 from cuelab.sim.tasks.task import Task, TaskSet
@@ -64,7 +64,11 @@ def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None, paying: 
 
 def load_corpus(config: Config, builder: Builder) -> Corpus:
     corpus: Corpus = builder.build("corpus", config.corpus, Corpus).value
-    return corpus
+    if config.corpus.disguise is None:
+        return corpus
+    node = Target("cuelab.toolsets.corpus.disguise.Disguised", {"seed": config.corpus.disguise})
+    disguised: Corpus = builder.build("corpus.disguise", node, Corpus, {"corpus": lambda: corpus}).value
+    return disguised
 
 
 def load_engine(config: Config, builder: Builder) -> "Engine":

@@ -1,6 +1,7 @@
 """Tasks on Commander decks: add cards, swap cards, or play a game alone."""
 
 import json
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from cuelab.agents.loop import Ending
@@ -9,6 +10,7 @@ from cuelab.sim.scoring.phases import OPENING_HAND_SCHEMA, TURN_SCHEMA, ZONES, P
 from cuelab.sim.tasks.task import Ask, Task, TaskSet
 from cuelab.toolsets.corpus.card import COLOR_NAMES, plain_text
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.corpus.disguise import Disguised, undisguised
 from cuelab.toolsets.decks.deck import Deck
 from cuelab.toolsets.decks.reading import read_decks
 from cuelab.toolsets.decks.rules import cards_named, deck_colors
@@ -24,23 +26,30 @@ class _DeckTasks(TaskSet):
     def __init__(
         self, corpus: Corpus, path: str | None, commander: str | None, decks: int, seed: int
     ) -> None:
-        self._corpus = corpus
+        self._corpus, real = corpus, undisguised(corpus)
         found, self.notices = (
-            read_decks(path, corpus, commander) if path else (themed_decks(corpus, decks, seed), [])
+            read_decks(path, real, commander) if path else (themed_decks(real, decks, seed), [])
         )
         # The agent is not told a deck's name, which may be that of a list that it has memorised.
         self.tasks = [
             Task(
                 id=f"{self.kind}/{deck.name}",
-                prompt=" and ".join(deck.commanders),
+                prompt=" and ".join(self._shown(deck).commanders),
                 kind=self.kind,
-                data=self._data(deck),
+                data=self._data(self._shown(deck)),
                 answer_format=self.kind,
                 cluster=f"deck-{deck.fingerprint[:12]}",
                 split=deck.split,
             )
             for deck in found
         ]
+
+    def _shown(self, deck: Deck) -> Deck:
+        """Lists are written with real names, which also give a task its id, cluster and split."""
+        if not isinstance(corpus := self._corpus, Disguised):
+            return deck
+        cards = tuple((count, corpus.name(name)) for count, name in deck.cards)
+        return replace(deck, commanders=tuple(map(corpus.name, deck.commanders)), cards=cards)
 
     def _data(self, deck: Deck) -> dict[str, Any]:
         colors = deck_colors(self._corpus, deck)

@@ -4,12 +4,14 @@ import json
 import math
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from cuelab.sim.scoring.expected import expectation
 from cuelab.sim.tables import read_rows
 from cuelab.sim.tasks.task import Task, TaskSet
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.corpus.disguise import Disguised, undisguised
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import existing_path
 
@@ -18,7 +20,7 @@ _COLUMNS = ("id", "prompt", "kind", "filters", "relevant", "graded", "expected",
 
 class FileTasks(TaskSet):
     def __init__(self, corpus: Corpus, path: str | None, match: str) -> None:
-        self._corpus, self._match = corpus, match
+        self._corpus, self._match = undisguised(corpus), match
         file = existing_path("tasks.path", path)
         lines: dict[str, int] = {}
         tasks: list[Task] = []
@@ -32,6 +34,8 @@ class FileTasks(TaskSet):
             tasks.append(task)
         self.tasks = tasks
         self.uses_corpus = any(task.relevant or task.graded for task in tasks)
+        if isinstance(corpus, Disguised):
+            self.tasks, self.uses_corpus = [_disguised(task, corpus) for task in tasks], True
 
     def _task(self, row: dict[str, Any]) -> Task:
         if unknown := [name for name in row if name not in _COLUMNS]:
@@ -76,6 +80,23 @@ class FileTasks(TaskSet):
             )
             raise ValueError(f"{written.strip()!r} is not in the corpus. {hint}")
         return self._corpus.cards[index].name
+
+
+def _disguised(task: Task, corpus: Disguised) -> Task:
+    def value(written: str) -> str:
+        # Matching ignores case, so a name may be written without it. One word in lower case is only a word.
+        name = corpus.original.names.resolve(written)
+        return corpus.name(name) if name and (" " in written or written == name) else corpus.text(written)
+
+    swaps = {"exact": value, "contains": value, "regex": corpus.text, "rubric": corpus.text}
+    return replace(
+        task,
+        prompt=corpus.text(task.prompt),
+        filters={key: corpus.text(text) for key, text in task.filters.items()},
+        relevant=[corpus.name(name) for name in task.relevant],
+        graded={corpus.name(name): grade for name, grade in task.graded.items()},
+        expected={way: list(map(swaps.get(way, str), texts)) for way, texts in task.expected.items()},
+    )
 
 
 def _text(row: dict[str, Any], column: str) -> str:

@@ -25,22 +25,35 @@ class Need:
     cards: Mask
     tags: list[str]
     """Every tag that would give the list away, whether or not it made the list."""
+    tag: str | None
+    """The tag that made the list. None if the pattern did."""
 
 
 def needs(corpus: Corpus) -> list[Need]:
     table = yaml.load(files(__package__).joinpath("needs.yaml").read_text("utf-8"), yaml.SafeLoader)
-    texts = pa.array([_REMINDER.sub("", card.text).lower() for card in corpus.cards], pa.large_string())
+    texts = pa.array(rules_texts(corpus), pa.large_string())
     lands = np.array(["Land" in card.faces[0].type_line for card in corpus.cards], dtype=bool)
     found = []
     for name, entry in table.items():
         cards = pc.match_substring_regex(texts, f"(?m){entry['pattern']}").to_numpy(zero_copy_only=False)
         allowed = ~lands if entry.get("lands") is False else np.ones_like(lands)
         cards = cards & allowed
+        source = None
         for tag in entry["tags"]:
-            tagged = np.zeros_like(cards)
-            tagged[[corpus.by_id[key] for key in corpus.tags.get(tag, ()) if key in corpus.by_id]] = True
-            if tagged.any() and (tagged & cards).sum() >= _COMPLETE * cards.sum():
-                cards = tagged & allowed
+            if (tagged := complete_tag(corpus, tag, cards)) is not None:
+                cards, source = tagged & allowed, tag
                 break
-        found.append(Need(name, entry["asks"], entry["does"], cards, entry["tags"]))
+        found.append(Need(name, entry["asks"], entry["does"], cards, entry["tags"], source))
     return found
+
+
+def rules_texts(corpus: Corpus) -> list[str]:
+    """In lower case, and without reminders."""
+    return [_REMINDER.sub("", card.text).lower() for card in corpus.cards]
+
+
+def complete_tag(corpus: Corpus, tag: str, expected: Mask) -> Mask | None:
+    """The cards of a tag, unless it lacks too many of those that it should have."""
+    tagged = np.zeros_like(expected)
+    tagged[[corpus.by_id[key] for key in corpus.tags.get(tag, ()) if key in corpus.by_id]] = True
+    return tagged if tagged.any() and (tagged & expected).sum() >= _COMPLETE * expected.sum() else None

@@ -11,6 +11,7 @@ from cuelab.sim.tasks.needs import Need, needs
 from cuelab.sim.tasks.task import Task, TaskSet
 from cuelab.toolsets.corpus.card import COLOR_NAMES, Card
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.corpus.disguise import Disguised, undisguised
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.hashing import hash_text
 from cuelab.toolsets.search.filters import Filters, Mask
@@ -34,6 +35,8 @@ class SearchTasks(TaskSet):
 
     def __init__(self, corpus: Corpus, seed: int, basis: int | None) -> None:
         """Requests are chosen by the first `basis` cards alone, so that larger corpora can share them."""
+        self._disguise = corpus if isinstance(corpus, Disguised) else None
+        corpus = undisguised(corpus)
         self._cards, self._seed, self._basis = corpus.cards, seed, slice(basis)
         self._filters, self._needs = Filters(corpus), needs(corpus)
         self._colors = np.array([card.colors for card in corpus.cards])
@@ -45,7 +48,7 @@ class SearchTasks(TaskSet):
             ("known_item", self._known_items(_QUOTAS["known_item"])),
         ):
             for number, request in enumerate(requests):
-                names = sorted({self._cards[index].name for index in np.flatnonzero(request.cards).tolist()})
+                names = self._names(request.cards)
                 task = Task(request.id, request.text, kind, answer_format="names", relevant=names)
                 placed.append((number / len(requests), task))
         # Interleaved, so that `tasks.limit` keeps the kinds in proportion.
@@ -54,6 +57,10 @@ class SearchTasks(TaskSet):
             raise InputError("tasks: no search task fits this corpus. Use tasks=file with tasks.path=FILE.")
         if len(self.tasks) < sum(_QUOTAS.values()):
             self.notices = [f"This corpus is too small for more than {len(self.tasks)} search tasks."]
+
+    def _names(self, cards: Mask) -> list[str]:
+        names = {self._cards[index].name for index in np.flatnonzero(cards).tolist()}
+        return sorted(map(self._disguise.name, names) if self._disguise else names)
 
     def _rng(self, *key: object) -> random.Random:
         return random.Random(repr((self._seed, *key)))
@@ -112,28 +119,34 @@ class SearchTasks(TaskSet):
         return list(found.values())
 
     def _described(self, card: Card, need: Need) -> _Request:
-        types, _, subtypes = card.type_line.lower().partition(" — ")
-        words, stats = [*subtypes.split(), *types.split()], card.faces[0].stats
-        cards = need.cards & self._having(card.colors, words, card.mana_value)
+        stats = card.faces[0].stats
+        cards = need.cards & self._having(card.colors, _type_words(card.type_line), card.mana_value)
         for index in np.flatnonzero(cards).tolist():
             other = self._cards[index]
             cards[index] = other.rarity == card.rarity and other.faces[0].stats == stats
-        looks = [
-            f"{card.mana_value:g}-mana",
-            _color_words(card.colors),
-            stats if "/" in stats else "",
-            *words,
-        ]
-        text = (
-            f"I'm trying to remember a card: a {' '.join(filter(None, looks))}, printed at "
-            f"{card.rarity or 'some rarity'}, that {self._rng(card.mana_value).choice(need.does)}. "
+        text = self._description(card, card.type_line, need)
+        key = f"item-{need.name}-{hash_text(text)[:6]}"
+        if self._disguise:  # A planeswalker's type is the only name that any request holds.
+            text = self._description(card, self._disguise.type_line(card.type_line), need)
+        return _Request(key, text, cards)
+
+    def _description(self, card: Card, type_line: str, need: Need) -> str:
+        stats = card.faces[0].stats
+        looks = [f"{card.mana_value:g}-mana", _color_words(card.colors), stats if "/" in stats else ""]
+        return (
+            f"I'm trying to remember a card: a {' '.join(filter(None, [*looks, *_type_words(type_line)]))}, "
+            f"printed at {card.rarity or 'some rarity'}, that {self._rng(card.mana_value).choice(need.does)}. "
             "What is it called?"
         )
-        return _Request(f"item-{need.name}-{hash_text(text)[:6]}", text, cards)
 
     def _having(self, colors: str, types: list[str], value: float) -> Mask:
         mask: Mask = self._colors == colors
         return mask & self._filters.mask(types=types, mana_value_min=value, mana_value_max=value)
+
+
+def _type_words(type_line: str) -> list[str]:
+    types, _, subtypes = type_line.lower().partition(" — ")
+    return [*subtypes.split(), *types.split()]
 
 
 def _color_words(letters: str) -> str:

@@ -1,0 +1,69 @@
+"""The command that compares search engines."""
+
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from cuelab.sim.cli.options import AsJson, ConfigDir, Multirun, Overrides, print_json
+
+if TYPE_CHECKING:
+    from cuelab.sim.engines.summary import Difference, Row
+
+Queries = Annotated[
+    str | None, Option("--queries", metavar="FILE", help="Your own queries, in the format of a tasks file.")
+]
+
+
+def engines(
+    overrides: Overrides = None,
+    multirun: Multirun = False,
+    queries: Queries = None,
+    as_json: AsJson = False,
+    config_dir: ConfigDir = None,
+) -> None:
+    """Measure search engines on queries with known answers."""
+    from cuelab.sim.config.compose import Composer
+    from cuelab.sim.engines.benchmark import benchmark
+    from cuelab.sim.report.terminal import say, table
+
+    rows = benchmark(Composer(config_dir).jobs(overrides or [], multirun), queries)
+    if as_json:
+        print_json([asdict(row) for row in rows])
+        return
+    paired = any(row.differences for row in rows)
+    for corpus, group in groupby(rows, lambda row: row.corpus):
+        lines = [_cells(row, paired) for row in group]
+        say(f"corpus={corpus}")
+        table(list(lines[0]), [list(line.values()) for line in lines], left=2)
+    say("Scores run from 0 to 100. Times are medians for an uncached query.")
+    if paired:
+        say("Differences are from the first engine, with 95% intervals that count a cluster as one draw.")
+    if queries is None:
+        say("The paraphrases and deck needs are model-written, and model-labelled with a tag or a pattern.")
+
+
+def _cells(row: "Row", paired: bool) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "set": row.query_set or "all",
+        "engine": row.engine,
+        "queries": row.queries,
+        "clusters": row.clusters,
+    }
+    for title, metric in (("nDCG@10", "ndcg_at_10"), ("recall@100", "recall_at_100")):
+        cells[title] = f"{getattr(row, metric):.1f}"
+        if paired:
+            cells[f"Δ {title}"] = _interval(row.differences.get(metric))
+    return cells | {"ms": _time(row.ms), "CPU ms": _time(row.cpu_ms)}
+
+
+def _interval(paired: "Difference | None") -> str:
+    if paired is None:
+        return ""
+    ends = "" if paired.ci_low is None else f" [{paired.ci_low:+.1f}, {paired.ci_high:+.1f}]"
+    return f"{paired.difference:+.1f}{ends}"
+
+
+def _time(ms: float | None) -> str | None:
+    return None if ms is None else f"{ms:.1f}"

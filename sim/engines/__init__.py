@@ -1,0 +1,1 @@
+"""The benchmark of search engines, with no agent in between."""
