@@ -88,14 +88,18 @@ def _disguised(task: Task, corpus: Disguised) -> Task:
         name = corpus.original.names.resolve(written)
         return corpus.name(name) if name and (" " in written or written == name) else corpus.text(written)
 
-    swaps = {"exact": value, "contains": value, "regex": corpus.text, "rubric": corpus.text}
+    expected = dict(task.expected)
+    for way in expected.keys() & {"exact", "contains", "regex", "rubric"}:
+        expected[way] = [
+            value(text) if way in ("exact", "contains") else corpus.text(text) for text in expected[way]
+        ]
     return replace(
         task,
         prompt=corpus.text(task.prompt),
         filters={key: corpus.text(text) for key, text in task.filters.items()},
         relevant=[corpus.name(name) for name in task.relevant],
         graded={corpus.name(name): grade for name, grade in task.graded.items()},
-        expected={way: list(map(swaps.get(way, str), texts)) for way, texts in task.expected.items()},
+        expected=expected,
     )
 
 

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Set
-from functools import cache
+from collections.abc import Iterable, Mapping, Set
 
 from cuelab.toolsets.corpus.card import Card, Face
 from cuelab.toolsets.corpus.corpus import Corpus
@@ -23,6 +22,7 @@ _OBJECT = re.compile(r" (target|an?|all|another|any|each|it|that|the|this|two|up
 _QUESTIONS = frozenset({"who", "what", "when", "where", "why"})  # Each is the name of a card's face.
 _SHARED_BY = 3
 """A word that so many cards use, without bearing it in their names, belongs to the game."""
+_LONGEST_KEYWORD = 60
 _ONSETS = "b br d dr f g gr h j k kr l m n p qu r s sk t th tr v vr z zh"
 _VOWELS = "a e i o u"
 _CODAS = "b ft g k l lk m n nt p r rk st v z"
@@ -88,7 +88,7 @@ class _NameSwaps:
 
         used = Counter(w for c in corpus.cards for w in set(_CAPITALISED.findall(c.text)) if w not in c.name)
         # "Goblin Wizard" is a card, and far more often a type.
-        self._typelike = {name for name in names if types.issuperset(name.split())}
+        self._typelike = {name for name in names if set(name.split()) <= types}
         self._terms = types | {word for word in words if word.lower() in keywords or len(word) == 1}
         self._long_keywords = tuple(keyword for keyword in keywords if " " in keyword)
         self._plain = self._terms | {word for word, count in used.items() if count >= _SHARED_BY}
@@ -141,7 +141,7 @@ class _KeywordSwaps:
         labels = {
             keyword
             for card in corpus.cards
-            for keyword in keywords.intersection(map(str.lower, card.keywords))
+            for keyword in keywords & set(map(str.lower, card.keywords))
             if f"{keyword} —" in card.text.lower()
         }
         self._meanings = _reminders(corpus, names, keywords - labels)
@@ -157,37 +157,28 @@ class _KeywordSwaps:
                 **_IRREGULAR.get(keyword, {}),
             }
             self._forms = {form: (keyword, ending) for form, ending in forms.items()} | self._forms
-        self._by_first_word = defaultdict(list)
-        for form in sorted(self._forms):
-            self._by_first_word["".join(_WORD.findall(form)[:1])].append(form)
-        self._pattern = cache(self._compiled)
-        self.text = cache(self._swapped)  # Most rulings stand on many cards.
+        ends = {
+            form: r"(?!\w)" if keyword in self._meanings else "(?= —| abilit)"
+            for form, (keyword, _) in self._forms.items()
+        }
+        self._pattern = re.compile(rf"(?<!\w)(?ai:{_any_of(ends) or '(?!)'})")
 
-    def _swapped(self, text: str) -> str:
-        pattern = self._finder(text)
-        return pattern.sub(self._alias, text) if pattern else text
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._alias, text)
 
     def explained(self, text: str) -> str:
         """Rules text, with a line for each keyword that it uses and does not explain."""
         meanings: dict[str, str | None] = {}
-        for line in text.split("\n") if (pattern := self._finder(text)) else ():
+        for line in text.split("\n"):
             rules, bracket, _ = line.partition("(")
-            used = [self._forms[form.lower()][0] for form in pattern.findall(rules)] if pattern else []
-            meanings = {keyword: self._meanings.get(keyword) for keyword in used} | meanings
+            used = [self._forms[form.lower()][0] for form in self._pattern.findall(rules)]
+            for keyword in used:
+                meanings.setdefault(keyword, self._meanings.get(keyword))
             if bracket and used:  # A reminder is for the last keyword before it.
                 meanings[used[-1]] = None
+        if not meanings:
+            return self.text(text) if "(" in text else text
         return self.text("\n".join([text, *(f"({meaning})" for meaning in meanings.values() if meaning)]))
-
-    def _finder(self, text: str) -> re.Pattern[str] | None:
-        """A pattern of all keywords would take ten times as long as one of those that may be there."""
-        words = self._by_first_word.keys() & _WORD.findall(text.lower())
-        return self._pattern(frozenset(words)) if words else None
-
-    def _compiled(self, words: Set[str]) -> re.Pattern[str]:
-        forms = sorted((form for word in words for form in self._by_first_word[word]), key=len, reverse=True)
-        ends = ("" if self._forms[form][0] in self._meanings else "(?= —| abilit)" for form in forms)
-        either = "|".join(re.escape(form) + end for form, end in zip(forms, ends, strict=True))
-        return re.compile(rf"(?<!\w)(?a:{either})(?!\w)", re.IGNORECASE)
 
     def _alias(self, match: re.Match[str]) -> str:
         keyword, ending = self._forms[match[0].lower()]
@@ -207,6 +198,7 @@ class Disguised(Corpus):
         types = _types(corpus)
         # A card's type gives these two away, and "partner with" is found as "partner".
         keywords = {k for k in keywords - {"enchant", "equip"} if not k.endswith((" from", " with"))}
+        keywords = {keyword for keyword in keywords if 0 < len(keyword) <= _LONGEST_KEYWORD}
         keywords -= {word.lower() for word in types}
         cipher = _Cipher(seed, {word.lower() for word in words})
         self.original = corpus
@@ -269,6 +261,16 @@ def undisguised(corpus: Corpus) -> Corpus:
     return corpus.original if isinstance(corpus, Disguised) else corpus
 
 
+def _any_of(ends: Mapping[str, str]) -> str:
+    """A pattern for the longest of these words, each with its end. As a tree, it is far faster than a list."""
+    branches = defaultdict[str, dict[str, str]](dict)
+    for word in filter(None, ends):
+        branches[word[0]][word[1:]] = ends[word]
+    longer = (f"{re.escape(letter)}(?:{_any_of(rest)})" for letter, rest in branches.items())
+    # What follows a word is judged in Unicode, while case is folded in ASCII alone.
+    return "|".join([*longer, *([f"(?u:{ends['']})"] if "" in ends else [])])
+
+
 def _types(corpus: Corpus) -> set[str]:
     """The words of types, those of tokens included, but not the planeswalkers' own."""
     lines = {face.type_line for card in corpus.cards for face in card.faces}
@@ -289,6 +291,7 @@ def _reminders(corpus: Corpus, names: _NameSwaps, keywords: Set[str]) -> dict[st
                 rules, _, reminder = names.text(line[:-1], card).partition(" (")
                 head = rules.rstrip(".").rpartition(". ")[2]
                 used = [keyword for keyword in own if f" {keyword}" in f" {head.lower()}"]
+                used = [keyword for keyword in used if sum(keyword in other for other in used) == 1]
                 if reminder and len(used) == 1:
                     heads[used[0]].setdefault(reminder, []).append(head)
     meanings = {}

@@ -1,0 +1,14 @@
+from cuelab.sim.config.compose import Composer
+
+
+def test_the_experiment_sweeps_three_sizes_on_the_requests_of_the_smallest():
+    jobs = Composer().jobs(["+experiment=scale"], multirun=False)
+    arms = [(job.choices["toolset"], job.config.corpus.size, job.config.tasks.basis) for job in jobs]
+    assert arms == [(name, size, 3500) for name in ("grep", "search") for size in (3500, 35_000, 350_000)]
+
+
+def test_size_is_a_paired_factor(cli):
+    cli("run", "+experiment=scale", "corpus.size=400,1200", "tasks.basis=400", "tasks.limit=4")
+    (effect,) = cli("compare", "--factor", "corpus.size", "--metric", "tokens", "--json").json
+    assert (effect["baseline"], effect["level"], effect["tasks"]) == ("400", "1200", 4)
+    assert cli.sql("SELECT count(*) FROM episodes GROUP BY task") == [4] * 4
