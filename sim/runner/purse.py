@@ -28,7 +28,7 @@ def reservation(cell: Cell, request_bytes: int) -> int:
     if not cell.hosted:
         return nano(cell.prices.worst_case(request_bytes, cell.model.max_tokens))
     request_bytes += size([vars(tool) for tool in cell.outfit.offer.tools])
-    calls, cache = cell.budget.tool_calls, cell.config.model.cache
+    calls, cache = cell.budget.tool_calls, cell.setup.model.settings.get("cache", True)
     return nano(cell.prices.hosted_estimate(request_bytes, cell.model.max_tokens, calls, cache))
 
 

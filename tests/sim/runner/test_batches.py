@@ -14,6 +14,7 @@ from cuelab.sim.config.compose import Composer
 from cuelab.sim.runner.study import checked, run_study
 from cuelab.toolsets.errors import InputError
 from support.batches import CANCELLED, EXPIRED, MISSING, Batches
+from support.grader import grade_by_hash
 from support.hosted import GOLDFISH, draw_and_pass, draws, hosting, ledgers, until
 from support.provider import CUT, KEYS, Http
 from support.wire import Say
@@ -199,6 +200,17 @@ def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provid
     rows = cli.sql("SELECT take, failure, cost_usd > 0 FROM call WHERE kind = 'model'")
     assert rows == [(1, "server", 1), (2, None, 1), (2, None, 1), (2, None, 1)]
     assert draws(cli) == [[(0, 92), (1, 91), (2, 90)]]
+
+
+def test_a_grader_is_batched_too(cli, provider, batches):
+    cli("run", "tasks=deck_add", "tasks.decks=2", "engine=bm25")
+    provider.script = grade_by_hash
+    cli("grade", *provider.model("openai"), "model.batch=true", "concurrency=1")
+    (requests,) = batches.sizes
+    assert requests == 2 and cli.sql("SELECT count(*) FROM scores WHERE metric = 'deck_fit'") == [2]
+    assert (
+        cli.sql("SELECT cost_usd FROM calls WHERE role = 'grader'") == [pytest.approx(HALF_COST)] * requests
+    )
 
 
 @pytest.mark.parametrize(

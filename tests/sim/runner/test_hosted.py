@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import socket
 from collections import Counter
 from dataclasses import replace
@@ -166,7 +168,24 @@ def test_a_game_killed_mid_turn_pays_again_for_that_turn_alone(cli, provider):
     assert Counter(map(turn_of, provider.requests)) == {0: 2, 1: 2, 2: 4}
     # The card that the lost turn drew is back in the library.
     assert draws(cli) == [[(0, 92), (1, 91), (2, 90)]] * 2
-    assert [list(reconcile(ledger)) for ledger in ledgers(cli)] == [[], []]
+    assert "The audit passes" in cli("audit").out
+
+
+def test_ctrl_c_still_serves_the_request_in_flight(cli, provider):
+    async def script(request):
+        if turn_of(request) == 1 and not request.results:
+            os.kill(run.pid, signal.SIGINT)
+            await asyncio.sleep(0.1)
+        return draw_and_pass(request)
+
+    provider.script = script
+    run = cli.start("run", *provider.model("openai"), *GOLDFISH, "tasks.limit=1", *hosting())
+    left = run.wait(60)
+    assert left.status == 1 and "It was interrupted" in left.err
+    assert cli.sql("SELECT phase, kind, status FROM calls WHERE phase > 0") == [
+        (1, "model", "ok"),
+        (1, "tool", "ok"),
+    ]
 
 
 def test_the_loop_is_a_factor_where_there_are_tools(cli, provider):
