@@ -64,11 +64,14 @@ def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None, paying: 
 
 def load_corpus(config: Config, builder: Builder) -> Corpus:
     corpus: Corpus = builder.build("corpus", config.corpus, Corpus).value
-    if config.corpus.disguise is None:
+    if config.corpus.disguise is not None:
+        node = Target("cuelab.toolsets.corpus.disguise.Disguised", {"seed": config.corpus.disguise})
+    elif config.tasks.basis is not None and type(corpus) is Corpus:
+        node = Target("cuelab.toolsets.corpus.disguise.Shuffled")
+    else:
         return corpus
-    node = Target("cuelab.toolsets.corpus.disguise.Disguised", {"seed": config.corpus.disguise})
-    disguised: Corpus = builder.build("corpus.disguise", node, Corpus, {"corpus": lambda: corpus}).value
-    return disguised
+    shown: Corpus = builder.build("corpus", node, Corpus, {"corpus": lambda: corpus}).value
+    return shown
 
 
 def load_engine(config: Config, builder: Builder) -> "Engine":

@@ -186,6 +186,15 @@ class _KeywordSwaps:
         return alias.capitalize() if match[0][0].isupper() else alias
 
 
+class Shuffled(Corpus):
+    """Hides only the order. Grep pages in file order, so it would meet a basis's cards first at every size."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        super().__init__(_shuffled(corpus, 0), corpus.tags, corpus.subtags, corpus.rulings)
+        self.original = corpus
+        self.fingerprint = hash_text(f"shuffled/{corpus.fingerprint}")
+
+
 class Disguised(Corpus):
     """Task sets work on `original` and translate what they made, so that tasks pair up across the disguise."""
 
@@ -205,8 +214,7 @@ class Disguised(Corpus):
         self._names = _NameSwaps(corpus, cipher, words, types, keywords)
         self._keywords = _KeywordSwaps(corpus, cipher, self._names, keywords)
         ids = {card.id: hash_text(f"{seed}/{card.id}") for card in corpus.cards}
-        # A file's order may be the alphabet's. Cards of one name keep theirs, which decides who gets the name.
-        ordered = sorted(corpus.cards, key=lambda card: hash_text(f"{seed}/order/{card.name}"))
+        ordered = _shuffled(corpus, seed)  # A file's order may be the alphabet's.
         super().__init__(
             [self._card(card)._replace(id=ids[card.id]) for card in ordered],
             {
@@ -258,7 +266,12 @@ class Disguised(Corpus):
 
 
 def undisguised(corpus: Corpus) -> Corpus:
-    return corpus.original if isinstance(corpus, Disguised) else corpus
+    return corpus.original if isinstance(corpus, Disguised | Shuffled) else corpus
+
+
+def _shuffled(corpus: Corpus, seed: int) -> list[Card]:
+    """Cards of one name keep their order, which decides who gets the name."""
+    return sorted(corpus.cards, key=lambda card: hash_text(f"{seed}/order/{card.name}"))
 
 
 def _any_of(ends: Mapping[str, str]) -> str:
