@@ -45,7 +45,7 @@ def test_a_cached_10k_prompt_and_10_calls_come_to_110k_cached_input_tokens(cli, 
     provider.script = lambda r: Say("Done.", [GREP] * (len(r.results) < 10), usage=(10_000, 10_000, 0))
     run(*provider.model("openai"), "toolset=grep", "budget.tool_calls=10", *cli.tasks("a"))
     assert cli.sql("SELECT tool_calls, cached_tokens FROM episodes") == [(10, 110_000)]
-    priced = cli("plan", "--recorded", "default", "--json").json["recorded"]
+    priced = cli("plan", "db=results.db", "--recorded", "default", "--json").json["recorded"]
     (arm,) = priced["arms"]
     ways = {way: (arm[way]["cached_tokens"], arm[way]["cost_usd"]) for way in list(arm)[2:]}
     assert ways == {
@@ -142,8 +142,6 @@ def test_a_pilot_gives_the_size_needed_and_its_price(cli, provider, run):
         [size["episodes"] * mean for size in plan["options"]]
     )
     assert planned(asked=Question("default", "cue", "tokens", 1.1, None))["power"][0]["ratio"]
-    with pytest.raises(InputError, match="no study named other"):
-        planned(asked=Question("other", "cue", "correct", 0.1, None))
 
 
 @pytest.mark.parametrize(

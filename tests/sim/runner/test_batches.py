@@ -5,12 +5,16 @@ import json
 import os
 import signal
 from collections import Counter
+from copy import deepcopy
+from functools import cache, reduce
 
 import pytest
+import yaml
 
 from cuelab.agents.anthropic_batches import AnthropicBatches
 from cuelab.sim.audit.hosted import reconcile
 from cuelab.sim.config.compose import Composer
+from cuelab.sim.config.schema import GROUPS
 from cuelab.sim.runner.study import checked, run_study
 from cuelab.toolsets.errors import InputError
 from support.batches import CANCELLED, EXPIRED, MISSING, Batches
@@ -28,6 +32,21 @@ def echo(request):
     return Say(f"{request.texts[0]}\u2028!")
 
 
+@cache
+def composed(*choices):
+    return Composer().jobs(choices)[0]
+
+
+def job(overrides):
+    """Hydra takes longer than a run here, so it composes each choice of groups only once."""
+    made = deepcopy(composed(*(each for each in overrides if each.partition("=")[0] in GROUPS)))
+    for key, _, value in (each.partition("=") for each in overrides):
+        *parents, name = key.split(".")
+        if key not in GROUPS:
+            setattr(reduce(getattr, parents, made.config), name, yaml.safe_load(value))
+    return made
+
+
 @pytest.fixture
 def batches(provider):
     provider.script = echo
@@ -42,7 +61,7 @@ def run(cli, provider, monkeypatch):
         monkeypatch.setenv(name, key)
 
     def running(protocol, *overrides):
-        (setups,) = checked(Composer().jobs([*provider.model(protocol), *overrides]))
+        (setups,) = checked([job([*provider.model(protocol), *overrides])])
         return asyncio.run(run_study(setups, "test", print))
 
     return running
@@ -183,7 +202,7 @@ def test_hosted_games_killed_while_waiting_go_on_with_the_same_tokens(cli, provi
     assert [list(reconcile(ledger)) for ledger in ledgers(cli)] == [[], []]
 
 
-def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provider, batches, run):
+def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provider, batches):
     killed = []
 
     async def script(request):
@@ -196,7 +215,7 @@ def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provid
     settings = [*hosting(), *GOLDFISH, "tasks.limit=1", "model.batch=true"]
     first = cli.start("run", *provider.model("anthropic"), *settings)
     until(lambda: batches.made and batches.made[0].results)
-    assert run("anthropic", *settings).finished
+    cli("run", *provider.model("anthropic"), *settings)
     rows = cli.sql("SELECT take, failure, cost_usd > 0 FROM call WHERE kind = 'model'")
     assert rows == [(1, "server", 1), (2, None, 1), (2, None, 1), (2, None, 1)]
     assert draws(cli) == [[(0, 92), (1, 91), (2, 90)]]
