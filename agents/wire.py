@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
+import aiohttp
 import httpx2
 
 from cuelab.agents.failures import classified
@@ -20,6 +21,8 @@ from cuelab.agents.prices import listed
 from cuelab.toolsets.errors import InputError, one_line
 from cuelab.toolsets.files import well_formed
 
+_KEEP_ALIVE_SECONDS = 4
+"""Less than the five after which many servers hang up, which a request could cross."""
 _SHORTEST_SECRET = 8
 """Shorter keys are placeholders such as "none", which would be blanked out of ordinary words."""
 
@@ -71,7 +74,9 @@ class WireModel(Model):
     @cached_property
     def client(self) -> Any:
         # Retries are the runner's, so that each is recorded. So are the limits on concurrency.
-        pool = self.sdk.DefaultAsyncHttpxClient(limits=httpx2.Limits(max_connections=None))
+        # The default pool takes time that grows with the square of its connections, and aiohttp's does not.
+        limits = httpx2.Limits(max_connections=0, keepalive_expiry=_KEEP_ALIVE_SECONDS)
+        pool = self.sdk.DefaultAioHttpClient(limits=limits)
         # An empty key would send the SDK looking for one in the environment.
         key = self.api_key or "none"
         return self.open_client(
@@ -94,7 +99,9 @@ class WireModel(Model):
         except self.sdk.APIStatusError as error:
             raise classified(error.status_code, self._text(error.response), error.response.headers) from None
         except self.sdk.APIConnectionError as error:
-            unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            # The SDK reports a cut connection as a failure to connect, so only aiohttp's own error can tell.
+            cause = error.__cause__ and error.__cause__.__cause__
+            unsent = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
             message = f"no reply from {self.client.base_url}: {one_line(error.__cause__ or error)}"
             raise ProviderError(message, retry=True, maybe_billed=not unsent) from None
         return self._text(response), response.headers

@@ -1,11 +1,9 @@
 """Progress on standard error: a bar in a terminal, an occasional line in a log."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 _LOG_INTERVAL_SECONDS = 10
 
@@ -13,8 +11,11 @@ _LOG_INTERVAL_SECONDS = 10
 @contextmanager
 def progress(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
     """Yields `update(completed, note)`."""
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    if console.is_terminal:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+        console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = (
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -32,11 +33,11 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int, str], Non
         nonlocal printed_at, unprinted
         unprinted = f"{title}: {note}"
         if time.monotonic() - printed_at > _LOG_INTERVAL_SECONDS:
-            console.print(unprinted)
+            print(unprinted, file=sys.stderr)
             printed_at, unprinted = time.monotonic(), ""
 
     try:
         yield update
     finally:
         if unprinted:
-            console.print(unprinted)
+            print(unprinted, file=sys.stderr)

@@ -1,5 +1,6 @@
 """The `cuelab` command. Exit status: 0 done, 1 unfinished or a failed check, 2 wrong usage or input."""
 
+import gc
 import io
 import os
 import sys
@@ -8,6 +9,9 @@ from cuelab.toolsets.errors import InputError
 
 
 def main() -> None:
+    # Importing the SDKs makes a million objects and no garbage. Collecting that often costs a quarter of start-up,
+    # and later stalls the event loop, which would show in the latencies.
+    gc.set_threshold(50_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -101,7 +101,8 @@ def _explanation(error: BaseException) -> str:
             "hydra/launcher": " Slurm and joblib need the cluster extra.",
             "grader": " Its model is chosen with model=.",
         }
-        return f"{group}: there is no option {option}. The options are: {', '.join(error.options)}.{hints.get(group, '')}"
+        options = ", ".join(error.options)
+        return f"{group}: there is no option {option}. The options are: {options}.{hints.get(group, '')}"
     message = str(error)
     if swept := re.search(r"(?:Ambiguous value for argument|Sweep parameters) '([^=']+)", message):
         return f"{swept[1]}: several values make a sweep. Add -m."

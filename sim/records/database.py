@@ -19,6 +19,8 @@ from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.hashing import hash_json
 
 APPLICATION_ID = int.from_bytes(b"cueL")
+EXAMPLE = Path(__file__).with_name("example.db")
+"""The packaged study, which `--db example` opens."""
 LOCK_SECONDS = 20
 T = TypeVar("T")
 Mode = Literal["read", "write", "create"]
@@ -35,6 +37,8 @@ def now() -> str:
 class Database:
     def __init__(self, path: str | Path, mode: Mode = "read") -> None:
         self.path = Path(path).expanduser()
+        if str(path) == "example" and not self.path.is_file():
+            self.path = EXAMPLE
         self.connection = _connect(self.path, mode)
         self.texts = Texts(self.connection)
 
@@ -143,11 +147,12 @@ def _connect(path: Path, mode: Mode) -> sqlite3.Connection:
     if path.is_dir():
         raise InputError(f"db: {path} is a folder, not a file.")
     if not path.exists() and mode != "create":
-        raise InputError(f"{path} does not exist. Run a study first, or name another file with --db.")
+        raise InputError(f"{path} does not exist. Run a study first, or use --db FILE or --db example.")
     connection = None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         writable = os.access(path.parent, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
+        writable &= path != EXAMPLE
         if not writable and mode != "read":
             raise InputError(f"db: {path} is read-only, or its folder is.")
         # Without a log beside it, a file that nobody can write is read with no locks, which need a folder.

@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cuelab.toolsets.corpus.card import COLOR_NAMES, Card, Face
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import MIB, json_records, read_text
@@ -195,6 +193,8 @@ def _price(record: Json) -> float | None:
 
 def _follows_order(values: list[float | None]) -> bool:
     """Whether the values rise or fall along the file by more than chance (Spearman, three sigma)."""
+    import numpy as np
+
     known = [value for value in values if value is not None]
     distinct, places, counts = np.unique(known, return_inverse=True, return_counts=True)
     if len(distinct) < 5:

@@ -17,7 +17,7 @@ from cuelab.toolsets.files import existing_path
 from cuelab.toolsets.hashing import hash_json
 
 _CACHE_FORMAT = 2
-_CACHED_FROM_SIZE = 10_000
+_CACHED_FROM_SIZE = 1000
 _GENERATOR_FILES = ("generator.py", "roles.yaml", "scryfall.py")
 
 

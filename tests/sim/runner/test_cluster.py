@@ -3,7 +3,9 @@
 import asyncio
 import shutil
 import subprocess
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +34,9 @@ def test_joblib_gives_the_records_of_a_local_run(cli, provider):
         len(provider.requests),
         ["run", *SWEEP, *provider.model(), "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
     )
-    assert "Ran 18 episodes" in cli(*command, "shards=2").out
+    # As a process of its own, since a forked one would wait for joblib's idle workers when it exits.
+    script = [Path(sys.executable).with_name("cuelab"), *command, "shards=2"]
+    assert "Ran 18 episodes" in subprocess.check_output(script, cwd=cli.folder, env=cli.env, text=True)
     assert records(cli) == records(cli, "local.db") and len(provider.requests) == 2 * asked
     assert cli.sql("SELECT count(*) FROM run") == [6] and not (cli.folder / "results.db.jobs").exists()
     assert "reused 18" in cli(*command).out
