@@ -45,7 +45,9 @@ class TextTools(Model):
         if isinstance(turn, Reply):
             return replace(turn, tool_calls=())
         results = [self._prompt.render("text_result", name=c.name, result=r.text) for c, r in turn.results]
-        return UserTurn("\n\n".join(filter(None, [*results, turn.text])), turn.document)
+        # Text after results is the call for an answer. With no `tool_choice` to enforce it, it needs plainer words.
+        closing = self._prompt.render("text_answer_now") if results and turn.text else ""
+        return UserTurn("\n\n".join(filter(None, [*results, turn.text, closing])), turn.document)
 
 
 def _calls(body: str) -> list[ToolCall]:

@@ -27,6 +27,7 @@ prompt:
   text_result: |
     Result of {{ name }}:
     {{ result }}
+  text_answer_now: The tools are switched off, so do not write <tool_call> again. Reply in the answer format.
 
 cue:
   text: Before you recommend any card, call the tools to find candidates, instead of listing cards from memory.

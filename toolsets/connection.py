@@ -1,6 +1,5 @@
 """The client's side of a toolset: what a server offers, and calls to it."""
 
-import asyncio
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
@@ -130,19 +129,12 @@ class Connection:
 
 @asynccontextmanager
 async def connect(toolset: Toolset, episode: EpisodeContext) -> AsyncIterator[Connection]:
-    stack = AsyncExitStack()
-    try:
+    async with AsyncExitStack() as stack:
         served = toolset.server(episode)
         servers = served if isinstance(served, Mapping) else {"": served}
-        links = await linked(servers, stack, restarts=toolset.state == "none")
-        yield Connection(links, toolset.reads_resources)
-    except asyncio.CancelledError as error:
-        # The client waits without end for a call that was cancelled, unless it is told of the cancellation.
-        await stack.__aexit__(type(error), error, error.__traceback__)
-        raise
-    finally:
-        # Closed apart from the caller's exception, which the client would wrap in exception groups.
-        await stack.aclose()
+        yield Connection(
+            await linked(servers, stack, restarts=toolset.state == "none"), toolset.reads_resources
+        )
 
 
 async def _listed(client: "Client") -> list["types.Tool"]:

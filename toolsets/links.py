@@ -24,6 +24,8 @@ class Link(Protocol):
     async def ask(self, what: str, request: Callable[["Client"], Awaitable[T]]) -> T:
         """Raises `ToolError` for an error that the model should read, else `ToolServerError`."""
 
+    async def close(self) -> None: ...
+
     def scrubbed(self, text: str) -> str:
         """The text without the secrets that the server was given."""
 
@@ -31,11 +33,31 @@ class Link(Protocol):
 class _InProcess:
     outside = False
 
-    def __init__(self, client: "Client", label: str) -> None:
-        self._client, self._label = client, label
+    def __init__(self, server: Any, label: str) -> None:
+        self._label = label
+        self._opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        self._owner = asyncio.create_task(self._own(server))
+
+    async def _own(self, server: Any) -> None:
+        """The client lives in a task that nobody cancels. Cancelled while it closes, it would spin for ever."""
+        from mcp import Client
+
+        try:
+            # A model is shown a result whether or not it fits the tool's output schema.
+            async with Client(server, validate_tool_results=False) as client:
+                self._opened.set_result(client)
+                await self._closing.wait()
+        except Exception as error:
+            if not self._opened.done():
+                self._opened.set_exception(ToolServerError(f"{self._label} did not start: {one_line(error)}"))
 
     async def start(self) -> None:
-        pass
+        self._client = await asyncio.shield(self._opened)
+
+    async def close(self) -> None:
+        self._closing.set()
+        await asyncio.wait([self._owner])
 
     async def ask(self, what: str, request: Callable[["Client"], Awaitable[T]]) -> T:
         try:
@@ -54,27 +76,20 @@ class _InProcess:
 async def linked(servers: Mapping[str, Any], stack: AsyncExitStack, restarts: bool) -> dict[str, Link]:
     """The servers, started. The stack stops them."""
     links: dict[str, Link] = {}
-    remotes = []
     for name, server in servers.items():
         if server is None:
             continue
-        from mcp import Client, StdioServerParameters
+        from mcp import StdioServerParameters
 
         label = f"the tool server {name}".strip()
         if isinstance(server, Endpoint | StdioServerParameters | str):
             from cuelab.toolsets.remote import Remote
 
-            links[name] = remote = Remote(server, label, restarts)
-            stack.push_async_callback(remote.close)
-            remotes.append(remote)
-            continue
-        try:
-            # A model is shown a result whether or not it fits the tool's output schema.
-            client = await stack.enter_async_context(Client(server, validate_tool_results=False))
-        except Exception as error:
-            raise ToolServerError(f"{label} did not start: {one_line(error)}") from error
-        links[name] = _InProcess(client, label)
-    for outcome in await asyncio.gather(*(remote.start() for remote in remotes), return_exceptions=True):
+            links[name] = Remote(server, label, restarts)
+        else:
+            links[name] = _InProcess(server, label)
+        stack.push_async_callback(links[name].close)
+    for outcome in await asyncio.gather(*(link.start() for link in links.values()), return_exceptions=True):
         if outcome:
             raise outcome
     return links

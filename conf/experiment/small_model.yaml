@@ -15,6 +15,7 @@ toolset:
   results: 5
 budget:
   tool_calls: 2
+  turns: 3
 tasks:
   limit: 8
 hydra:

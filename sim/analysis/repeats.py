@@ -85,7 +85,7 @@ def _repeats(grid: Grid, cells: Cells, arm: int, wanted: Mask, runs: Floats) -> 
         tasks=len(tasks),
         run_means=run_means,
         run_tasks=int(complete.sum()),
-        spread=max(run_means) - min(run_means) if run_means else None,
+        spread=round(max(run_means) - min(run_means), 12) if run_means else None,
         within_variance=within,
         between_variance=between,
         pass_at_k=tuple(1 - chance for chance in _all_of_k(count - hits, count)) if binary else (),

@@ -54,6 +54,7 @@ class PromptConfig:
     merge: str = ""
     text_tools: str = ""
     text_result: str = ""
+    text_answer_now: str = ""
 
 
 @dataclass

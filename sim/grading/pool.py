@@ -53,15 +53,14 @@ def entries(db: Database, study: str) -> Iterator[Entry]:
         if not (episodes := list(db.select(rows.Episode, done, row.id))):
             continue
         task, catalogue = stored_task(db, row), stored_corpus(db, row)
-        for rubric, question, known in _questions(task):
-            key = "q" + rows.identity(rubric, question, row.corpus)
-            subject = subjects.setdefault(key, Subject(key, rubric, question, row.corpus))
-            subject.known |= known
+        for own in task_subjects(task, row.corpus):
+            subject = subjects.setdefault(own.id, own)
+            subject.known |= own.known
             for episode in episodes:
                 outcome = replace(
                     outcome_of(Ledger.load(db, episode)), picks=json.loads(episode.picks or "[]")
                 )
-                items = _items(rubric, task, outcome, catalogue)
+                items = pooled_items(subject.rubric, task, outcome, catalogue)
                 subject.items.update(items)
                 yield Entry(episode, task, outcome, catalogue, subject, [key for key, _ in items])
 
@@ -70,6 +69,11 @@ def subjects_of(pooled: list[Entry]) -> list[Subject]:
     return sorted(
         {entry.subject.id: entry.subject for entry in pooled}.values(), key=lambda subject: subject.id
     )
+
+
+def task_subjects(task: Task, corpus: str | None) -> Iterator[Subject]:
+    for rubric, question, known in _questions(task):
+        yield Subject("q" + rows.identity(rubric, question, corpus), rubric, question, corpus, known)
 
 
 def _questions(task: Task) -> Iterator[tuple[str, str, set[str]]]:
@@ -91,7 +95,7 @@ def _questions(task: Task) -> Iterator[tuple[str, str, set[str]]]:
         yield "rubric", f"{request}\n\nRubric: " + "\n".join(task.expected["rubric"]), set()
 
 
-def _items(rubric: str, task: Task, outcome: Outcome, catalogue: Corpus) -> list[tuple[str, str]]:
+def pooled_items(rubric: str, task: Task, outcome: Outcome, catalogue: Corpus) -> list[tuple[str, str]]:
     if rubric in CARD_RUBRICS:
         picks = outcome.picks[:10] if rubric == "relevance" else outcome.picks
         # An invented name has no text to grade. It counts as a miss.

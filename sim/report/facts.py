@@ -94,6 +94,13 @@ def caveats(db: Database, study: str) -> list[str]:
         study,
     ):
         notes.append(f"Studies in this database that have used this study's test split: {count}.")
+    if db.value(
+        "SELECT 1 FROM call WHERE batch IS NOT NULL AND episode IN (SELECT id FROM episode WHERE study = ?)",
+        study,
+    ):
+        notes.append(
+            "Batched requests have no latency, so their episodes' latency is that of the tools alone."
+        )
     lag = db.value("SELECT max(lag_p95_ms) FROM run WHERE study = ? AND role = 'agent'", study)
     if lag and latency and lag > max(_LAG_FLOOR_MS, _LAG_SHARE * latency):
         notes.append(

@@ -85,7 +85,7 @@ class Cell:
         """Only the templates that this arm can use, so that an edit to another is no new arm."""
         used = ["system", *(["part", "merge"] if len(self.parts) > 1 else [])]
         if self.outfit.offer.tools and self.config.model.tool_format == "text":
-            used += ["text_tools", "text_result"]
+            used += ["text_tools", "text_result", "text_answer_now"]
         templates = {
             key: text
             for key, text in asdict(self.config.prompt).items()
@@ -145,7 +145,9 @@ class Cell:
         self.agent(self.setup.tasks[0])
         samples = {"request": "", "part": 1, "parts": 2, "name": "", "result": ""}
         for key in self.prompt.sources.keys() - {"system"}:
-            self.prompt.render(key, **({} if key in ("refused", "answer_now") else samples))
+            self.prompt.render(
+                key, **({} if key in ("refused", "answer_now", "text_answer_now") else samples)
+            )
         for task in self.setup.tasks:
             self.setup.equipment.task_set.request(task, self.templates)
 

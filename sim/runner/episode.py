@@ -103,10 +103,4 @@ async def _take(ledger: Ledger, slot: Slot, services: Services, kind: type[Journ
                 asked, journal, request, cell.parts or [document], cell.part_characters
             )
 
-        try:
-            return await cell.setup.equipment.task_set.play(slot.task, cell.templates, ask)
-        except Exception as error:
-            # Raised only once the server is closed. If a stopping run cancels the closing while an exception
-            # is under way, the MCP client's exit stacks chain the two in a circle and never return.
-            failure = error
-    raise failure
+        return await cell.setup.equipment.task_set.play(slot.task, cell.templates, ask)

@@ -15,6 +15,10 @@ from cuelab.toolsets.corpus.names import Names, fold
 MAX_ANSWER_CHARACTERS = 100_000
 _MAX_LINE = 2000
 _THINKING = re.compile(r"<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think>).*</think>", re.DOTALL)
+_TOOL_CALL = re.compile(
+    r'<tool_call>.*?(</tool_call>|\Z)|\A\s*(```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"\w+",\s*"arguments".*',
+    re.DOTALL,
+)
 _ITEM = re.compile(
     r"([ \t]*)(?:#{1,6} )?\*{0,2}(?:\(?#?\d{1,3}[.):](?!\d)\*{0,2}\s*|[-*+•–]\s+|\d{1,2}x\s+)(\S.*)"
 )
@@ -26,7 +30,8 @@ _LIST_KEYS = ("picks", "cards", "names", "answer", "results", "recommendations")
 
 
 def without_thinking(answer: str) -> str:
-    return _THINKING.sub("", answer) if "think" in answer else answer
+    """The answer less the model's thoughts, and less any tool call that it wrote in place of answering."""
+    return _TOOL_CALL.sub("", _THINKING.sub("", answer) if "think" in answer else answer)
 
 
 def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:

@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass, replace
 
-from cuelab.sim.grading.pool import CARD_RUBRICS, _items, _questions
+from cuelab.sim.grading.pool import CARD_RUBRICS, pooled_items, task_subjects
 from cuelab.sim.grading.scores import verdict
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import graders_of
 from cuelab.sim.records.ledger import Ledger
-from cuelab.sim.records.rows import Grade, identity
+from cuelab.sim.records.rows import Grade
 from cuelab.sim.scoring.decks import SLOTS, checked_picks
 from cuelab.sim.scoring.game import CheckedPhase, Verdict, checked_phases
 from cuelab.sim.scoring.scorer import Outcome
@@ -67,10 +67,9 @@ def _grades(
     """Each item that the episode put into the pool, with its grades by grader."""
     study, task, found = story.episode.study, stored_task(db, story.task), []
     graders, where = graders_of(db, study), "study = ? AND grader = ? AND subject = ? AND item = ?"
-    for rubric, question, _ in _questions(task):
-        if rubric in rubrics:
-            subject = "q" + identity(rubric, question, story.task.corpus)
-            for item, _ in _items(rubric, task, outcome, stored_corpus(db, story.task)):
-                grades = {grader: db.one(Grade, where, study, grader, subject, item) for grader in graders}
+    for subject in task_subjects(task, story.task.corpus):
+        if subject.rubric in rubrics:
+            for item, _ in pooled_items(subject.rubric, task, outcome, stored_corpus(db, story.task)):
+                grades = {grader: db.one(Grade, where, study, grader, subject.id, item) for grader in graders}
                 found.append((item, {grader: grade for grader, grade in grades.items() if grade}))
     return found

@@ -55,6 +55,8 @@ def test_every_form_gives_the_same_picks(answer):
         ("Spark", ["Spark"]),
         ("Sorry, I cannot help. Consider asking a judge.", []),
         ("", []),
+        (f'<tool_call>[{{"name": "grep", "arguments": {{"pattern": "{A}"}}}}]</tool_call>', []),
+        (f'[{{"name": "get_card", "arguments": {{"name": "{A}"', []),
     ],
 )
 def test_invented_names_stay_as_written_and_ordinary_words_are_no_picks(answer, picks):
