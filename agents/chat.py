@@ -5,7 +5,7 @@ from functools import cached_property
 
 import openai
 
-from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
+from cuelab.agents.messages import Conversation, Finish, Joined, Json, Reply, ToolCall, UserTurn
 from cuelab.agents.responses import OpenAIWireModel
 from cuelab.agents.wire import as_text
 
@@ -94,8 +94,8 @@ def _user(turn: UserTurn) -> list[Json]:
         {"role": "tool", "tool_call_id": call.id, "content": result.text} for call, result in turn.results
     ]
     if turn.document:
-        parts = [{"type": "text", "text": text} for text in (turn.document, f"\n\n{turn.text}")]
-        messages.append({"role": "user", "content": parts})
+        # Some servers' chat templates fail on a list of parts.
+        messages.append({"role": "user", "content": Joined.of(turn.document, f"\n\n{turn.text}")})
     elif turn.text:
         messages.append({"role": "user", "content": turn.text})
     return messages

@@ -91,6 +91,18 @@ class Reply:
         )
 
 
+class Joined(str):
+    """One string that remembers its pieces, so that the records can store a shared piece once."""
+
+    pieces: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, *pieces: str) -> "Joined":
+        joined = cls("".join(pieces))
+        joined.pieces = pieces
+        return joined
+
+
 @dataclass(frozen=True)
 class UserTurn:
     """Sent in this order: results, document, text."""

@@ -18,6 +18,10 @@ class TextTools(Model):
 
     def request(self, conversation: Conversation) -> Json:
         system = conversation.system
+        if conversation.tools and not conversation.tools_allowed:
+            return self._model.request(
+                Conversation(system, (), [self._closing(conversation)], schema=conversation.schema)
+            )
         if conversation.tools:
             tools = "\n".join(
                 json.dumps(
@@ -27,7 +31,7 @@ class TextTools(Model):
             )
             system = f"{system}\n\n{self._prompt.render('text_tools', tools=tools)}".strip()
         turns = [self._plain(turn) for turn in conversation.turns]
-        schema = None if conversation.tools and conversation.tools_allowed else conversation.schema
+        schema = None if conversation.tools else conversation.schema
         return self._model.request(Conversation(system, (), turns, schema=schema))
 
     async def send(self, request: Json) -> Reply:
@@ -44,10 +48,19 @@ class TextTools(Model):
     def _plain(self, turn: UserTurn | Reply) -> UserTurn | Reply:
         if isinstance(turn, Reply):
             return replace(turn, tool_calls=())
-        results = [self._prompt.render("text_result", name=c.name, result=r.text) for c, r in turn.results]
-        # Text after results is the call for an answer. With no `tool_choice` to enforce it, it needs plainer words.
-        closing = self._prompt.render("text_answer_now") if results and turn.text else ""
-        return UserTurn("\n\n".join(filter(None, [*results, turn.text, closing])), turn.document)
+        return UserTurn("\n\n".join(filter(None, [*self._results(turn), turn.text])), turn.document)
+
+    def _results(self, turn: UserTurn) -> list[str]:
+        return [self._prompt.render("text_result", name=call.name, result=r.text) for call, r in turn.results]
+
+    def _closing(self, conversation: Conversation) -> UserTurn:
+        """The results and the request, with no tool in sight. Nothing here enforces `tool_choice`, and a small
+        model that can see its own earlier calls only writes more of them."""
+        opening, *later = (turn for turn in conversation.turns if isinstance(turn, UserTurn))
+        found = dict.fromkeys([opening.document, *(text for turn in later for text in self._results(turn))])
+        return UserTurn(
+            self._prompt.render("text_answer_now", request=opening.text), "\n\n".join(filter(None, found))
+        )
 
 
 def _calls(body: str) -> list[ToolCall]:

@@ -27,7 +27,10 @@ prompt:
   text_result: |
     Result of {{ name }}:
     {{ result }}
-  text_answer_now: The tools are switched off, so do not write <tool_call> again. Reply in the answer format.
+  text_answer_now: |
+    Above is what your lookups returned. Now answer this request:
+
+    {{ request }}
 
 cue:
   text: Before you recommend any card, call the tools to find candidates, instead of listing cards from memory.

@@ -49,7 +49,9 @@ class Design:
         behaviour = record.arm.behaviour
         cue, offer = behaviour.get("cue"), behaviour["toolset"]["offer"]
         system, tools = parts.system, parts.tools
-        unlisted = behaviour["model"].get("loop") == "provider" and not tools
+        # A provider need not list the tools that it fetched, and the call for an answer in text has none.
+        in_text = behaviour["model"].get("tool_format") == "text" and call.step > 0
+        unlisted = not tools and (in_text or behaviour["model"].get("loop") == "provider")
         if cue:
             system, tools, placed = _without_cue(
                 parts, cue, behaviour["toolset"].get("rename", {}), offer["instructions"]

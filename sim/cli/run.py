@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 from cuelab.sim.config import guards
 from cuelab.sim.config.compose import Composer, explained
 from cuelab.sim.config.job import Job
+from cuelab.toolsets.errors import InputError
 
 
 def run(arguments: list[str]) -> int:
@@ -38,17 +39,24 @@ def run(arguments: list[str]) -> int:
         return run_elsewhere(composer, parsed.overrides, launch, command)
 
     jobs: list[Job] = []
+    mistakes: list[InputError] = []
     statuses: list[int] = []
 
     def describe(config: DictConfig) -> None:
-        jobs.append(Job.composed(config, HydraConfig.get()))
+        try:
+            with explained():
+                jobs.append(Job.composed(config, HydraConfig.get()))
+        except InputError as error:  # Raised here, it would follow a line of Hydra's own.
+            mistakes.append(error)
 
     def run_all() -> None:
+        if mistakes:
+            raise mistakes[0]
         statuses.append(execute(composer.checked(jobs), command))
 
     vars(describe)["run_all"] = run_all
     launch(describe)
-    if jobs and not statuses:  # A single run has no launcher.
+    if (jobs or mistakes) and not statuses:  # A single run has no launcher.
         run_all()
     return max(statuses, default=0)
 

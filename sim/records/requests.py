@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from cuelab.agents.messages import Joined
+
 _PROSE_KEYS = ("text", "content", "output", "document", "results")
 _CONVERSATION_KEYS = ("system", "instructions", "tools", "messages", "input")
 
@@ -53,7 +55,9 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
 
 
 def _prose(value: Any) -> Iterator[str]:
-    if isinstance(value, str) and value:
+    if isinstance(value, Joined):
+        yield from value.pieces
+    elif isinstance(value, str) and value:
         yield value
     elif isinstance(value, list):
         for item in value:

@@ -1,7 +1,7 @@
 """Stores each distinct text once, under its hash, and JSON as a tree of such texts.
 
-In stored JSON, "@HASH" stands for a string and "#HASH" for a JSON value. A request is stored as its change
-from the one before, so a long conversation takes no more room than its messages.
+In stored JSON, "@HASH" stands for a string, "+HASH+HASH" for one in pieces, and "#HASH" for a JSON value.
+A request is stored as its change from the one before, so a conversation takes no more room than its messages.
 """
 
 import json
@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from cuelab.agents.messages import Joined
 from cuelab.sim.records.rows import Ref
 from cuelab.toolsets.hashing import hash_text
 
@@ -63,7 +64,7 @@ class Texts:
             seen.add(ref := waiting.pop())
             with suppress(MissingTextError):  # Any text can hold something that only looks like a hash.
                 yield (text := self.get(ref))
-                waiting |= set(re.findall(r'"[@#]?([0-9a-f]{32})"', text)) - seen
+                waiting |= set(re.findall(r'["@#+]([0-9a-f]{32})(?=["+])', text)) - seen
 
     def put_json(self, value: Any) -> Ref:
         return self.put(_dumps(self._packed(value)))
@@ -105,8 +106,12 @@ class Texts:
         return before + self._unpacked(change["add"]) if "add" in change else self._unpacked(change["is"])
 
     def _packed(self, value: Any) -> Any:
+        if isinstance(value, Joined):
+            return "+" + "+".join(map(self.put, value.pieces))
         if isinstance(value, str):
-            return "@" + self.put(value) if len(value) > _LONG_STRING or value[:1] in ("@", "#") else value
+            return (
+                "@" + self.put(value) if len(value) > _LONG_STRING or value[:1] in ("@", "#", "+") else value
+            )
         if isinstance(value, dict):
             return {key: self._packed(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -115,6 +120,8 @@ class Texts:
 
     def _unpacked(self, value: Any) -> Any:
         if isinstance(value, str):
+            if value[:1] == "+":
+                return Joined.of(*map(self.get, value[1:].split("+")))
             if value[:1] == "#":
                 return json.loads(self.get(value[1:]))["literal"]
             return self.get(value[1:]) if value[:1] == "@" else value

@@ -145,9 +145,7 @@ class Cell:
         self.agent(self.setup.tasks[0])
         samples = {"request": "", "part": 1, "parts": 2, "name": "", "result": ""}
         for key in self.prompt.sources.keys() - {"system"}:
-            self.prompt.render(
-                key, **({} if key in ("refused", "answer_now", "text_answer_now") else samples)
-            )
+            self.prompt.render(key, **({} if key in ("refused", "answer_now") else samples))
         for task in self.setup.tasks:
             self.setup.equipment.task_set.request(task, self.templates)
 

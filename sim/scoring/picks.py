@@ -157,7 +157,8 @@ def item_names(text: str, names: Names) -> list[str]:
             if names.resolve(spelling) and not (start != text and _labels(text[len(start) :], names)):
                 return [spelling]
     head = starts[-1]
-    if several := enumerated(head, names) or _labels(text[len(head) :], names):
+    several = enumerated(head, names) or _labels(text[len(head) :], names)
+    if any(map(names.resolve, several)):
         return several
     if not marked and (inside := mentioned(head, names, opening_counts=True)):
         return inside[:1]

@@ -36,7 +36,7 @@ def test_the_migrations_make_the_tables_of_the_schema(tmp_path):
 
 
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text("@#aé\0", max_size=3) | st.just("long " * 30),
+    st.none() | st.booleans() | st.integers() | st.text("@#+aé\0", max_size=3) | st.just("long " * 30),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["add", "is", "@"]), inner),
     max_leaves=8,
 )

@@ -167,3 +167,34 @@ def test_real_cards(cli, shared):
         "SELECT min(value) FROM scores JOIN episodes ON id = episode AND toolset = 'oracle' AND metric = 'found'"
     ) == [1]
     cli("audit")
+
+
+def test_a_model_that_calls_in_text_is_asked_for_its_answer_with_no_tool_in_sight(cli, provider):
+    call = '<tool_call>{"name": "grep", "arguments": {"pattern": "target"}}</tool_call>'
+    provider.script = lambda request: Say(call if "tool_call" in json.dumps(request.body) else "Done.")
+    cli(
+        "run",
+        *provider.model(),
+        "model.tool_format=text",
+        "toolset=grep",
+        "cue=tool",
+        "budget.tool_calls=1",
+        "tasks.limit=1",
+    )
+    assert cli.sql("SELECT tool_calls, stop_reason, answer FROM episodes") == [(1, "budget", "Done.")]
+    content = provider.requests[-1].history[-1]["content"]
+    assert content.startswith("Result of grep:") and content.endswith(provider.requests[0].texts[0])
+    cli("audit")
+
+
+def test_chat_completions_gets_a_document_as_one_string_and_it_is_stored_once(cli, provider):
+    cli(
+        "run",
+        *provider.model(priced=False),
+        "toolset=full_corpus",
+        "corpus.size=100",
+        *cli.tasks("a", "b", "c"),
+    )
+    assert all(isinstance(request.history[-1]["content"], str) for request in provider.requests)
+    assert cli.sql("SELECT count(*) FROM text WHERE length(body) > 9000 AND body LIKE '%Instant%'") == [1]
+    cli("audit")

@@ -54,6 +54,7 @@ def test_every_form_gives_the_same_picks(answer):
         ("1. Tide\n2. Time\n3. Tide/Time\n4. Ponder Twice", ["Tide // Time", "Ponder Twice // Moss Idol"]),
         ("Spark", ["Spark"]),
         ("Sorry, I cannot help. Consider asking a judge.", []),
+        ("1. Last Will and Testaments", ["Last Will and Testaments"]),
         ("", []),
         (f'<tool_call>[{{"name": "grep", "arguments": {{"pattern": "{A}"}}}}]</tool_call>', []),
         (f'[{{"name": "get_card", "arguments": {{"name": "{A}"', []),
