@@ -38,13 +38,15 @@ def run_elsewhere(
         KeyboardInterrupt,
     ) as error:  # Each launcher has errors of its own for a job that died.
         summary.stopped = f"The launcher gave up ({one_line(error)[:300]})."
-    if busy := shares.collect(path, warn, final=not summary.stopped):
+    if busy := shares.collect(path, warn):
         warn(f"{busy} jobs are still running, and their records are not merged yet.")
     with Database(path) as db:
         summary.done = len(wanted & done_episodes(db, study)) - summary.reused
         failed = db.execute("SELECT id, error FROM episode WHERE study = ? AND status = 'failed'", study)
         errors = [error for episode, error in failed if episode in wanted]
     summary.failed, summary.last_error = len(errors), next(reversed(errors), None)
+    if summary.finished and not busy:
+        shares.clear(path)
     print_ending(summary)
     return 0 if summary.finished else 1
 

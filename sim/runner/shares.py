@@ -7,6 +7,7 @@ The launching process writes each job's share there, and merges what the jobs wr
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -44,10 +45,11 @@ async def divide(jobs: Sequence[Job], notify: Notify) -> set[str]:
     if others:
         raise InputError("study: a launcher other than the default takes one study and one db at a time.")
     path = jobs[0].config.db
-    if busy := collect(path, notify, final=True):
+    if busy := collect(path, notify):
         raise InputError(
             f"db: {busy} jobs of an earlier command are still running. Wait for them, or cancel them."
         )
+    clear(path)
     async with opened(setups) as sweep:
         if any(cell.config.model.loop == "provider" for cell in sweep.cells):
             raise InputError(
@@ -141,8 +143,8 @@ async def run_share(job: Job, folder: Path, command: str, notify: Notify) -> Sum
     )
 
 
-def collect(path: str, notify: Notify, final: bool) -> int:
-    """Merges the jobs' files, and returns how many are still in use. With `final`, no job is yet to start."""
+def collect(path: str, notify: Notify) -> int:
+    """Merges the jobs' files, and returns how many are still in use."""
     busy = 0
     for file in sorted(jobs_folder(path).glob("*.db")):
         with Database(file) as own:
@@ -150,12 +152,15 @@ def collect(path: str, notify: Notify, final: bool) -> int:
                 busy += 1
                 continue
         if conflicts := merge_files(Path(path), [file]).conflicts:
-            notify(
-                f"Conflict in {conflicts[0]} The job's file is kept as {file.replace(file.with_suffix('.conflict'))}."
-            )
-        if final or conflicts:
-            file.with_suffix(".json").unlink(missing_ok=True)
-            file.unlink(missing_ok=True)
-    if final and jobs_folder(path).is_dir() and not any(jobs_folder(path).iterdir()):
-        jobs_folder(path).rmdir()
+            kept = file.replace(file.with_suffix(".conflict"))
+            notify(f"Conflict in {conflicts[0]} The job's file is kept as {kept}.")
     return busy
+
+
+def clear(path: str) -> None:
+    """Removes the merged files. A job that was pre-empted may come back to its own, so not before all is done."""
+    for pattern in ("*.json", "*.db"):
+        for file in jobs_folder(path).glob(pattern):
+            file.unlink()
+    with suppress(OSError):
+        jobs_folder(path).rmdir()

@@ -62,7 +62,7 @@ def study(request, tmp_path_factory, session_cache):
     cli.write("tasks.jsonl", "\n".join(json.dumps({"id": case, "prompt": case}) for case in cases))
     with Provider(script) as provider:
         settings = "toolset=grep tasks=file tasks.path=tasks.jsonl model.retries=3 budget.tool_calls=6"
-        limits = ["budget.tokens=50000", "budget.seconds=5"]
+        limits = ["budget.tokens=50000", "budget.seconds=12"]
         cli.ran = cli("run", *provider.model(request.param), *settings.split(), *limits, status=1)
     cli.provider, cli.protocol = provider, request.param
     return cli

@@ -55,7 +55,7 @@ def soak(cli, kills, episodes, seed):
                 )
                 time.sleep(rng.uniform(0, 0.05))
             else:
-                time.sleep(rng.uniform(0, 1.5))
+                time.sleep(rng.uniform(0, 0.6))
             killed += process.alive
             process.kill()
         assert any(cli.start(*command).wait(1200).status == 0 for _ in range(8))

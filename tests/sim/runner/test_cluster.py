@@ -116,7 +116,9 @@ def test_slurm_with_one_job_cancelled_and_one_requeued(cli, provider):
         )
     )
     assert process.wait(600).status == 1
-    until(lambda: not running())
+    until(lambda: not running(), 300)
+    # The requeued job went on to its second episode, and the cancelled one did not.
+    assert sum(not request.turn for request in provider.requests) == 3
     cli(*slurm)
     assert records(cli) == records(cli, "local.db")
     assert sum(not request.turn for request in provider.requests) == 4

@@ -82,7 +82,12 @@ def test_a_cap_needs_a_price_and_a_paid_full_corpus_needs_a_cap(cli, provider):
 
 
 def test_a_provider_gets_no_more_than_its_concurrency(cli, provider):
-    provider.script = costly
+    async def crowded(request):
+        while len(provider.requests) < 3:
+            await asyncio.sleep(0.01)
+        return await costly(request)
+
+    provider.script = crowded
     cli("run", *ARMS, *provider.model(), *cli.tasks("a"), "repeats=10", "model.concurrency=3")
     assert provider.peak == 3
 
