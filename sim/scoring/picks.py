@@ -160,8 +160,9 @@ def item_names(text: str, names: Names) -> list[str]:
     several = enumerated(head, names) or _labels(text[len(head) :], names)
     if any(map(names.resolve, several)):
         return several
-    if not marked and (inside := mentioned(head, names, opening_counts=True)):
-        return inside[:1]
+    inside = [] if marked else mentioned(head, names, opening_counts=True)[:1]
+    if any(map(names.resolve, inside)):
+        return inside
     return [head.strip(' *_`"“”.,;:[]')[:200]]
 
 

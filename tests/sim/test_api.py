@@ -56,9 +56,12 @@ def test_an_interrupt_in_a_notebook_ends_the_study(example, monkeypatch):
             sim.run("model._target_=__main__.Interrupted", "toolset=none", *example.tasks("Go."))
 
     monkeypatch.setattr(sys.modules["__main__"], "Interrupted", Interrupted, raising=False)
+    # A test run that was started in the background inherits a SIGINT that is ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     loop = asyncio.new_event_loop()
     loop.run_until_complete(notebook())
     loop.close()
+    signal.signal(signal.SIGINT, inherited)
     assert example.sql("SELECT status FROM episodes") == ["running"]
 
 

@@ -6,6 +6,7 @@ Each command is a process forked from one that has already imported the SDKs, wh
 import json
 import multiprocessing
 import os
+import signal
 import sqlite3
 import sys
 import tempfile
@@ -73,6 +74,7 @@ class Process:
 
 
 def _main(arguments, folder, environment, paths):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Even if the tests run in the background.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

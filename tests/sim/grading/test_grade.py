@@ -33,7 +33,6 @@ def test_each_pick_is_graded_once_and_a_new_arm_adds_only_its_own(cli, provider)
         and "Warning" not in out
         and "Graders cost $0.000" in out
     )
-    assert max(len(shown(request)) for request in provider.requests) == 15
     for picks, fit in cli.sql(
         "SELECT picks, value FROM episodes JOIN scores ON id = episode AND metric = 'deck_fit'"
     ):
@@ -59,6 +58,7 @@ def test_requests_stay_the_same_when_the_arms_swap_labels(cli, provider):
         provider.script, provider.requests[:] = grade_by_hash, []
         grade(cli, provider, "--db", db)
         bodies.append(sorted(json.dumps(request.body) for request in provider.requests))
+    assert max(len(shown(request)) for request in provider.requests) == 15
     assert bodies[0] == bodies[1] and len(bodies[0]) >= 4
     assert not any(
         word in body.lower() for body in bodies[0] for word in ("toolset", "edhrec", "rank", "grep")

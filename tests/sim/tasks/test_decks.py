@@ -108,7 +108,7 @@ def test_each_phase_has_its_own_budget_and_schema_and_the_checks_can_overrule_th
     cli, provider, protocol
 ):
     def player(request):
-        opening = "Draw your opening hand" in request.texts[1]
+        opening = "Draw your opening hand" in "".join(request.texts)
         if not request.results:
             return Say(
                 calls=[("draw_starting_hand" if opening else "draw_card_from_top", {"reason": "turn"})] * 2
