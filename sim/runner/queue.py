@@ -20,6 +20,8 @@ MAX_UNDER_WAY = 100_000
 """With those that wait for a batch. It is the most that one batch can hold, and it bounds the memory."""
 _GUESSED_REQUEST_BYTES = 10_000
 _POLL_SECONDS = 0.2
+_RAMP_FROM = 32
+_RAMP_SECONDS = 0.002
 _RESUME_SECONDS = 0.01
 
 
@@ -76,6 +78,7 @@ class Queue:
             await asyncio.sleep(_RESUME_SECONDS)
         if self._services.gateway:
             self._services.gateway.resumed.set()
+        crowd = _RAMP_FROM
         while True:
             for block in blocks:
                 while self._under_way and not self._affordable(block):
@@ -88,6 +91,10 @@ class Queue:
                     if self._services.halt.reason:
                         return
                     self._start(item)
+                    if self._active > crowd and not self._services.batcher:
+                        # Episodes that start together move in step, and each then waits for the work of all.
+                        crowd = self._active
+                        await asyncio.sleep(_RAMP_SECONDS)
             while self._under_way:
                 await self._an_ending()
             if not self._busy or self._services.purse.reached:
