@@ -11,7 +11,7 @@ demo: .venv/core
 	$(BIN)/cuelab report demo --html report.html
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
