@@ -7,6 +7,8 @@ from dataclasses import replace
 from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
 from cuelab.agents.model import Model
 from cuelab.agents.prompt import Prompt
+from cuelab.agents.tool_listing import listing
+from cuelab.toolsets.files import well_formed
 
 _TAGGED = re.compile(r"<tool_call>(.*?)(?=</tool_call>|<tool_call>|\Z)", re.DOTALL)
 _BARE = re.compile(r'\s*(?:```\w*\s*)?(\[?\s*\{\s*"name"\s*:.*"(?:arguments|parameters)"\s*:.*)', re.DOTALL)
@@ -23,12 +25,7 @@ class TextTools(Model):
                 Conversation(system, (), [self._closing(conversation)], schema=conversation.schema)
             )
         if conversation.tools:
-            tools = "\n".join(
-                json.dumps(
-                    {"name": t.name, "description": t.description, "parameters": t.schema}, ensure_ascii=False
-                )
-                for t in conversation.tools
-            )
+            tools = listing(conversation.tools)
             system = f"{system}\n\n{self._prompt.render('text_tools', tools=tools)}".strip()
         turns = [self._plain(turn) for turn in conversation.turns]
         schema = None if conversation.tools else conversation.schema
@@ -78,6 +75,5 @@ def _calls(body: str) -> list[ToolCall]:
         item = item if isinstance(item, dict) else {"arguments": item}
         arguments = item.get("arguments", item.get("parameters", {}))
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        name, text = (part.encode("utf-8", "replace").decode() for part in (str(item.get("name", "")), text))
-        calls.append(ToolCall("", name, text))
+        calls.append(ToolCall("", *well_formed([str(item.get("name", "")), text])))
     return calls

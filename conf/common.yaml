@@ -19,6 +19,7 @@ prompt:
   # For model.tool_format=text.
   text_tools: |
     You can call these tools:
+
     {{ tools }}
 
     To call a tool, reply with nothing but this:

@@ -3,12 +3,11 @@
 These read the requests themselves, so they would catch a fault in the runner as well as an edit.
 """
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from cuelab.agents.tool_listing import unlisted
 from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import tools_seen
 from cuelab.sim.records.requests import RequestParts, request_parts
@@ -23,21 +22,19 @@ def sent(record: EpisodeRecord) -> Iterator[tuple[Call, RequestParts]]:
         if call.request:
             parts = request_parts(record.ledger.db.texts.get_request(call.request))
             if model.get("tool_format") == "text":
-                parts = _with_text_tools(parts)
+                parts = _with_text_tools(parts, record.arm.behaviour["toolset"]["offer"]["tools"])
             elif model.get("loop") == "provider":
                 parts = replace(parts, tools=tools_seen(record.ledger, call) or {})
             yield call, parts
 
 
-def _with_text_tools(parts: RequestParts) -> RequestParts:
-    tools, lines = {}, []
-    for line in parts.system.split("\n"):
-        with suppress(ValueError, KeyError):
-            tool, _ = json.JSONDecoder().raw_decode(line, line.index('{"name"'))
-            tools[tool["name"]] = {"description": tool["description"], "schema": tool["parameters"]}
-            continue
-        lines.append(line)
-    return replace(parts, system="\n".join(lines), tools=tools)
+def _with_text_tools(parts: RequestParts, offered: Sequence[dict[str, Any]]) -> RequestParts:
+    system, tools = parts.system, {}
+    for tool in offered:
+        system, description = unlisted(system, tool["name"], tool["schema"])
+        if description is not None:
+            tools[tool["name"]] = {"description": description, "schema": tool["schema"]}
+    return replace(parts, system=system, tools=tools)
 
 
 class Design:
@@ -51,7 +48,7 @@ class Design:
         system, tools = parts.system, parts.tools
         # A provider need not list the tools that it fetched, and the call for an answer in text has none.
         in_text = behaviour["model"].get("tool_format") == "text" and call.step > 0
-        unlisted = not tools and (in_text or behaviour["model"].get("loop") == "provider")
+        absent = not tools and (in_text or behaviour["model"].get("loop") == "provider")
         if cue:
             system, tools, placed = _without_cue(
                 parts, cue, behaviour["toolset"].get("rename", {}), offer["instructions"]
@@ -67,7 +64,7 @@ class Design:
             )
         offered = [(tool["name"], tool["description"], tool["schema"]) for tool in offer["tools"]]
         if (
-            not unlisted
+            not absent
             and [(name, tool["description"], tool["schema"]) for name, tool in tools.items()] != offered
         ):
             yield record.finding("factors", "its tools are not those of its arm", call)
