@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from types import ModuleType
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 import aiohttp
 import httpx2
@@ -18,6 +17,7 @@ from cuelab.agents.hosting import without_tokens
 from cuelab.agents.messages import Json, Reply
 from cuelab.agents.model import Model, ProviderError
 from cuelab.agents.prices import listed
+from cuelab.toolsets.addresses import recordable_url
 from cuelab.toolsets.errors import InputError, one_line
 from cuelab.toolsets.files import well_formed
 
@@ -52,7 +52,9 @@ class WireModel(Model):
         if base_url is None and self.vendor is None:
             raise InputError("model.base_url: this model needs its server's address.")
         self.name, self.max_tokens, self.effort, self.timeout = name, max_tokens, effort, timeout
-        self.base_url = _checked_url(base_url)
+        if base_url is not None:
+            recordable_url("model.base_url", base_url, "http://127.0.0.1:8080/v1", "Use model.api_key_env.")
+        self.base_url = base_url
         self.api_key = _api_key(api_key_env)
         self.provider = f"{base_url or self.vendor} {api_key_env}"
         if self.vendor:
@@ -154,20 +156,3 @@ def _api_key(variable: str | None) -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"model.api_key_env: {variable} holds characters that no API key has.")
     return key
-
-
-def _checked_url(url: str | None) -> str | None:
-    if url is None:
-        return None
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError("model.base_url: must be an address such as http://127.0.0.1:8080/v1.")
-    if parts.username or parts.query:
-        raise InputError(
-            "model.base_url: is recorded, so it cannot hold a login or a query. Use model.api_key_env."
-        )
-    return url

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,21 +16,21 @@ _OPTIONAL_TOOL = "check_cards"
 _DISTRACTOR_SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ablation:
     """The keys of `toolset` that apply to any server. They name tools as the server does."""
 
     instructions: str | None = None
     use_instructions: bool = True
-    descriptions: Mapping[str, str] = field(default_factory=dict)
-    prefixes: Mapping[str, str] = field(default_factory=dict)
-    parameters: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    parameter_prefixes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    keep: Sequence[str] | None = None
-    drop: Sequence[str] = ()
-    rename: Mapping[str, str] = field(default_factory=dict)
-    order: Sequence[str] = ()
-    distractors: Mapping[str, str] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    prefixes: dict[str, str] = field(default_factory=dict)
+    parameters: dict[str, dict[str, str]] = field(default_factory=dict)
+    parameter_prefixes: dict[str, dict[str, str]] = field(default_factory=dict)
+    keep: list[str] | None = None
+    drop: list[str] = field(default_factory=list)
+    rename: dict[str, str] = field(default_factory=dict)
+    order: list[str] = field(default_factory=list)
+    distractors: dict[str, str] = field(default_factory=dict)
     max_result_characters: int = 100_000
     fail_rate: float = 0.0
     without: str | None = None

@@ -10,8 +10,8 @@ from cuelab.toolsets.connection import ToolResult
 from cuelab.toolsets.corpus.documents import Documents, pieces
 from cuelab.toolsets.errors import ToolError
 from cuelab.toolsets.grep import GrepToolset
-from cuelab.toolsets.search.engine import FUSION_DEPTH, EncodesQueries, Engine, fused
-from cuelab.toolsets.search.toolset import MAX_QUERY_LENGTH
+from cuelab.toolsets.search.engine import EncodesQueries, Engine, best_for
+from cuelab.toolsets.search.toolset import QUERIES, QUERY
 from cuelab.toolsets.server import Batching, Load, Tool, tool_server
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
@@ -30,22 +30,21 @@ class _DocumentTools(Toolset):
         _ = self._corpus.plain_texts, self._corpus.names
 
     def _server(self, rank: Ranker, load: Load | None = None) -> Any:
-        text = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
         count = {"type": "integer", "minimum": 1}
         search = Tool(
             "search_documents",
             partial(self._search, rank),
-            {"queries": {"type": "array", "items": text, "minItems": 1, "maxItems": 4}, "limit": count},
+            {"queries": QUERIES, "limit": count},
             ("queries",),
             load and Batching(lambda call: call["queries"], load),
         )
         return tool_server(
-            "search", [search, Tool("get_document", self._get, {"id": text, "page": count}, ("id",))]
+            "search", [search, Tool("get_document", self._get, {"id": QUERY, "page": count}, ("id",))]
         )
 
     def _search(self, rank: Ranker, queries: list[str], limit: int = 0) -> ToolResult:
         limit = min(limit or self._results, self._results)
-        found = fused(rank(queries, limit if len(queries) == 1 else max(limit, FUSION_DEPTH)))[:limit]
+        found = best_for(queries, partial(rank, queries), limit)
         listing = "\n\n".join(self._corpus.plain_texts[index] for index in found)
         return ToolResult(listing or _NO_MATCH, empty=not found)
 

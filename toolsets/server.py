@@ -20,9 +20,11 @@ from mcp.server import Server
 from cuelab.toolsets.connection import CACHED_KEY, EMPTY_KEY, WAIT_KEY, ToolResult
 from cuelab.toolsets.errors import ToolError
 from cuelab.toolsets.files import well_formed
+from cuelab.toolsets.mcp_messages import listed_tools, tool_reply
 
 # Larger batches are no faster for each query, and keep the first caller waiting.
 MAX_BATCH_CALLS = 16
+_TOO = ("is too long", "is too short")
 
 Load = Callable[[Sequence[str]], Set[str]]
 
@@ -75,8 +77,7 @@ def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
     by_name = {tool.name: (tool, Draft202012Validator(tool.schema)) for tool in tools}
 
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        listed = [types.Tool(name=t.name, description=t.description, input_schema=t.schema) for t in tools]
-        return types.ListToolsResult(tools=listed)
+        return listed_tools(tools)
 
     def checked(request: types.CallToolRequestParams) -> _Call:
         if request.name not in by_name:
@@ -87,8 +88,12 @@ def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
             for key, value in well_formed(request.arguments or {}).items()
             if value is not None
         }
+        if unknown := [key for key in arguments if key not in tool.parameters]:
+            known = ", ".join(tool.parameters)
+            raise ToolError(f"{tool.name} has no parameter {unknown[0][:100]}. Its parameters are: {known}.")
         if error := best_match(validator.iter_errors(arguments)):
-            raise ToolError(f"Invalid {next(iter(error.path), 'arguments')}: {error.message[-300:]}.")
+            bound = f" ({error.validator} is {error.validator_value})" if error.message.endswith(_TOO) else ""
+            raise ToolError(f"Invalid {next(iter(error.path), 'arguments')}: {error.message[-300:]}{bound}.")
         return _Call(tool, arguments)
 
     async def call_tool(_: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
@@ -96,10 +101,8 @@ def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
             result = await _answer(checked(request))
         except ToolError as error:
             result = ToolResult(str(error), is_error=True)
-        return types.CallToolResult(
-            content=[types.TextContent(text=result.text)],
-            is_error=result.is_error,
-            _meta={EMPTY_KEY: result.empty, CACHED_KEY: result.cached, WAIT_KEY: result.wait_ms},
+        return tool_reply(
+            result, {EMPTY_KEY: result.empty, CACHED_KEY: result.cached, WAIT_KEY: result.wait_ms}
         )
 
     return Server(name, on_list_tools=list_tools, on_call_tool=call_tool)

@@ -3,7 +3,6 @@
 import hmac
 import ipaddress
 import itertools
-import socket
 from collections.abc import Callable
 from typing import Any
 
@@ -16,10 +15,11 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cuelab.toolsets.ablation import Cue, Outfit
+from cuelab.toolsets.addresses import bracketed, listening
 from cuelab.toolsets.connection import EMPTY_KEY, Connection
 from cuelab.toolsets.errors import InputError, ToolServerError
+from cuelab.toolsets.mcp_messages import document_handlers, listed_tools, tool_reply
 
-_URI = "corpus://all"
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _SHUTDOWN_SECONDS = 2
 
@@ -27,10 +27,9 @@ _SHUTDOWN_SECONDS = 2
 def outfit_server(connection: Connection, outfit: Outfit, cue: Cue | None, seed: str) -> Server[Any]:
     """A client is sent the very text that a model was. There is no output schema, as no model saw one."""
     offer, numbers = outfit.cued(cue), itertools.count(1)
-    tools = [types.Tool(name=t.name, description=t.description, input_schema=t.schema) for t in offer.tools]
 
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=tools)
+        return listed_tools(offer.tools)
 
     async def call_tool(_: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -39,27 +38,14 @@ def outfit_server(connection: Connection, outfit: Outfit, cue: Cue | None, seed:
             )
         except ToolServerError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
-        return types.CallToolResult(
-            content=[types.TextContent(text=result.text)],
-            is_error=result.is_error,
-            _meta={EMPTY_KEY: result.empty},
-        )
-
-    async def list_resources(*_: Any) -> types.ListResourcesResult:
-        return types.ListResourcesResult(resources=[types.Resource(name="corpus", uri=_URI)])
-
-    async def read_resource(_: Any, request: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-        if request.uri != _URI:
-            raise MCPError(types.INVALID_PARAMS, f"The only resource is {_URI}.")
-        return types.ReadResourceResult(contents=[types.TextResourceContents(uri=_URI, text=offer.document)])
+        return tool_reply(result, {EMPTY_KEY: result.empty})
 
     return Server(
         "cuelab",
         instructions=offer.instructions or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        on_list_resources=list_resources if offer.document else None,
-        on_read_resource=read_resource if offer.document else None,
+        **(document_handlers(offer.document) if offer.document else {}),
     )
 
 
@@ -74,7 +60,7 @@ def http_app(server: Server[Any], host: str = "127.0.0.1", token: str | None = N
     """Streamable HTTP at /mcp, without sessions. The app needs its lifespan run."""
     if not token and not is_loopback(host):
         raise InputError(f"A server on {host} can be reached from other machines, so it needs a token.")
-    names = [name + port for name in (*_LOOPBACK_NAMES, _bracketed(host)) for port in ("", ":*")]
+    names = [name + port for name in (*_LOOPBACK_NAMES, bracketed(host)) for port in ("", ":*")]
     # A token defeats DNS rebinding by itself, and behind a proxy the Host header cannot be known.
     security = TransportSecuritySettings(
         validate_host=not token, allowed_hosts=names, allowed_origins=[f"http://{name}" for name in names]
@@ -96,15 +82,8 @@ async def serve_http(app: ASGIApp, host: str, port: int, on_ready: Callable[[str
     """`on_ready` is given the URL, which for port 0 is known only now."""
     import uvicorn
 
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        reason = str(error.strerror).partition(" (while")[0]
-        raise InputError(f"cannot listen on {_bracketed(host)}:{port}: {reason}.") from None
-    with listener:
-        on_ready(f"http://{_bracketed(host)}:{listener.getsockname()[1]}/mcp")
+    with listening("--host, --port", host, port) as listener:
+        on_ready(f"http://{bracketed(host)}:{listener.getsockname()[1]}/mcp")
         config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
         await uvicorn.Server(config).serve([listener])
 
@@ -112,7 +91,3 @@ async def serve_http(app: ASGIApp, host: str, port: int, on_ready: Callable[[str
 async def serve_stdio(server: Server[Any]) -> None:
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host

@@ -27,13 +27,16 @@ def rank_levels(
     results: Results, factor: str, metric: str, baseline: str | None = None, where: Where | None = None
 ) -> list[Effect]:
     """The same effects, the most harmful first: where each level removes something, what its removal cost."""
+    return most_harmful_first(compare(results, factor, metric, baseline, where))
 
+
+def most_harmful_first(found: Sequence[Effect]) -> list[Effect]:
     def gain(effect: Effect) -> float:
         if effect.difference is None:
             return float("inf")
         return -effect.difference if effect.lower_is_better else effect.difference
 
-    return sorted(compare(results, factor, metric, baseline, where), key=gain)
+    return sorted(found, key=gain)
 
 
 def effects(

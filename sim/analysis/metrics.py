@@ -5,27 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cuelab.agents.usage import TOKEN_COLUMNS
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Bounds = tuple[float, float]
 
-_SKEWED = frozenset(
-    {
-        "input_tokens",
-        "cached_tokens",
-        "cache_write_tokens",
-        "output_tokens",
-        "reasoning_tokens",
-        "tokens",
-        "cost_usd",
-        "latency_ms",
-    }
-)
+_SKEWED = frozenset({*TOKEN_COLUMNS, "tokens", "cost_usd", "latency_ms"})
 # These can stay within 0..1 for a whole study, as a cost in dollars does, without being shares.
 _AMOUNTS = _SKEWED | {"model_calls", "tool_calls", "rule_breaks", "zone_faults"}
 _COUNTS = frozenset({"pick_count", "turns_attempted", "median_rank", "game_score"})
-_FAULT_PREFIXES = ("breaks_", "faults_")
+FAULT_PREFIXES = ("breaks_", "faults_")
 _LOWER_IS_BETTER = _AMOUNTS | {"empty_calls"}
 
 
@@ -42,22 +33,30 @@ class Metric:
 
     @classmethod
     def of(cls, name: str, values: Floats) -> "Metric":
-        fault = name.startswith(_FAULT_PREFIXES)
+        fault = name.startswith(FAULT_PREFIXES)
         share = not fault and name not in _AMOUNTS | _COUNTS and bool(np.all((values >= 0) & (values <= 1)))
         binary = share and bool(np.all((values == 0) | (values == 1)))
         return cls(name, share, binary, name in _SKEWED, fault or name in _LOWER_IS_BETTER)
 
 
-def format_value(value: float, share: bool) -> str:
-    """A mean as a reader wants it: `83.3%`, `10,600`, `0.0042`."""
+def format_value(value: float, share: bool, metric: str = "") -> str:
+    """A mean as a reader wants it: `83.3%`, `10,600`, `$0.0042`."""
+    if metric == "cost_usd":
+        return f"${value:,.2f}" if value >= 1 or value == round(value, 2) else f"${_digits(value)}"
     return f"{100 * value:.1f}%" if share else _digits(value)
 
 
-def format_difference(value: float, share: bool, signed: bool = True, unit: bool = True) -> str:
+def format_ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else _digits(ratio)
+
+
+def format_difference(
+    value: float, share: bool, signed: bool = True, unit: bool = True, metric: str = ""
+) -> str:
     """A difference as a reader wants it: `+50.0 points`, `-3,700`."""
     sign = "" if not signed or value == 0 else "+" if value > 0 else "-"
     if not share:
-        return sign + _digits(abs(value))
+        return sign + format_value(abs(value), False, metric)
     points = 100 * abs(value)
     return sign + (_digits(points, 1) if 0 < points < 0.05 else f"{points:.1f}") + (" points" if unit else "")
 

@@ -2,7 +2,7 @@
 
 from cuelab.sim.analysis.effect import Effect, Interaction, Ratio, Verdict
 from cuelab.sim.analysis.interval import ALPHA
-from cuelab.sim.analysis.metrics import format_difference, format_p, format_value
+from cuelab.sim.analysis.metrics import format_difference, format_p, format_ratio, format_value
 from cuelab.sim.analysis.power import fewest_clusters, must_move
 
 
@@ -13,7 +13,7 @@ def sentence(effect: Effect, alpha: float) -> str:
     elif effect.verdict is Verdict.TOO_FEW:
         clauses = [
             f"Too few tasks to compare {_subject(effect)}: the difference is"
-            f" {format_difference(effect.difference, effect.share)} on {_sample(effect)}, and a finding"
+            f" {_gap(effect, effect.difference)} on {_sample(effect)}, and a finding"
             f" takes at least {fewest_clusters(alpha)} independent tasks"
         ]
     elif effect.verdict is Verdict.NOT_FOUND:
@@ -27,19 +27,20 @@ def sentence(effect: Effect, alpha: float) -> str:
 
 
 def _found(effect: Effect, difference: float) -> list[str]:
-    size = format_difference(difference, effect.share, signed=False)
+    size = _gap(effect, difference, signed=False)
     before, after = effect.baseline_mean or 0, effect.level_mean or 0
     if isinstance(effect, Interaction):
         claim = (
-            f"{_change(effect)} moved {effect.metric} by {format_difference(after, effect.share)} with"
-            f" {effect.other_factor}={effect.other_level} but by {format_difference(before, effect.share)}"
-            f" with {effect.other_factor}={effect.other_baseline}, a gap of"
-            f" {format_difference(difference, effect.share)}"
+            f"{_change(effect)} moved {effect.metric} by {_gap(effect, after)} with"
+            f" {effect.other_factor}={_level(effect.other_level)} but by {_gap(effect, before)}"
+            f" with {effect.other_factor}={_level(effect.other_baseline)}, a gap of"
+            f" {_gap(effect, difference)}"
         )
     else:
         claim = (
             f"{_change(effect)} {'raised' if difference > 0 else 'lowered'} {effect.metric} by {size},"
-            f" from {format_value(before, effect.share)} to {format_value(after, effect.share)}"
+            f" from {format_value(before, effect.share, effect.metric)}"
+            f" to {format_value(after, effect.share, effect.metric)}"
         )
     clauses = [f"{claim} ({_evidence(effect)})"]
     if effect.ratio and not isinstance(effect, Interaction):
@@ -50,7 +51,7 @@ def _found(effect: Effect, difference: float) -> list[str]:
 
 
 def _not_found(effect: Effect, difference: float, alpha: float) -> list[str]:
-    size = format_difference(difference, effect.share)
+    size = _gap(effect, difference)
     clauses = [f"No difference found in {_subject(effect)} ({size}, {_evidence(effect)})"]
     if effect.all_alike:
         clauses.append("every task moved alike" if difference else "every task tied")
@@ -61,30 +62,40 @@ def _not_found(effect: Effect, difference: float, alpha: float) -> list[str]:
     elif effect.share and effect.detectable >= 1:
         missed = "an effect of any size"
     else:
-        missed = f"an effect of up to {format_difference(effect.detectable, effect.share, signed=False)}"
+        missed = f"an effect of up to {_gap(effect, effect.detectable, signed=False)}"
     clauses.append(f"the study could have missed {missed}")
     if effect.ratio and effect.ratio.p_adjusted <= ALPHA:
         clauses.append(f"the log scale does show one: {_ratio(effect.ratio)}")
     return clauses
 
 
+def _gap(effect: Effect, value: float, signed: bool = True, unit: bool = True) -> str:
+    return format_difference(value, effect.share, signed, unit, effect.metric)
+
+
+def _level(level: str) -> str:
+    """A level can be a whole sentence itself, and then needs quotation marks."""
+    return f"“{' '.join(words)}”" if len(words := level.split()) > 1 else level
+
+
 def _change(effect: Effect) -> str:
-    return f"Changing {effect.factor} from {effect.baseline} to {effect.level}"
+    return f"Changing {effect.factor} from {_level(effect.baseline)} to {_level(effect.level)}"
 
 
 def _subject(effect: Effect) -> str:
     if isinstance(effect, Interaction):
         return (
-            f"what {effect.factor}={effect.level} (against {effect.baseline}) does to {effect.metric} between"
-            f" {effect.other_factor}={effect.other_level} and {effect.other_baseline}"
+            f"what {effect.factor}={_level(effect.level)} (against {_level(effect.baseline)})"
+            f" does to {effect.metric} between {effect.other_factor}={_level(effect.other_level)}"
+            f" and {_level(effect.other_baseline)}"
         )
-    return f"{effect.metric} between {effect.factor}={effect.level} and {effect.baseline}"
+    return f"{effect.metric} between {effect.factor}={_level(effect.level)} and {_level(effect.baseline)}"
 
 
 def _evidence(effect: Effect) -> str:
     parts = []
     if effect.ci_low is not None and effect.ci_high is not None:
-        low, high = (format_difference(e, effect.share, unit=False) for e in (effect.ci_low, effect.ci_high))
+        low, high = (_gap(effect, e, unit=False) for e in (effect.ci_low, effect.ci_high))
         parts.append(f"95% interval {low} to {high}")
     if effect.p_adjusted is not None:
         parts.append(
@@ -94,14 +105,10 @@ def _evidence(effect: Effect) -> str:
 
 
 def _ratio(ratio: Ratio) -> str:
-    text = f"the ratio {'on a typical task' if ratio.geometric else 'of the means'} is {_times(ratio.value)}"
+    text = f"the ratio {'on a typical task' if ratio.geometric else 'of the means'} is {format_ratio(ratio.value)}"
     if ratio.ci_low is None or ratio.ci_high is None:
         return text
-    return f"{text} ({_times(ratio.ci_low)} to {_times(ratio.ci_high)})"
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else format_value(ratio, share=False)
+    return f"{text} ({format_ratio(ratio.ci_low)} to {format_ratio(ratio.ci_high)})"
 
 
 def _sample(effect: Effect) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.config.trust import UntrustedError
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.studies import graders_of
 from cuelab.sim.scoring.scorer import scored
 from cuelab.sim.scoring.stored import Move, ScorerOf, current_scores, moves_to, outcome_of
 
@@ -28,10 +29,9 @@ def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding
 
 
 def check_grades(db: Database, study: str) -> Iterator[Finding]:
-    graders = [row[0] for row in db.execute("SELECT DISTINCT grader FROM grade WHERE study = ?", study)]
     query = """SELECT DISTINCT grader FROM score
         WHERE grader != '' AND episode IN (SELECT id FROM episode WHERE study = ?)"""
-    if not (graders := sorted({*graders, *(row[0] for row in db.execute(query, study))})):
+    if not (graders := sorted({*graders_of(db, study), *(row[0] for row in db.execute(query, study))})):
         return
     from cuelab.sim.grading.pool import entries
     from cuelab.sim.grading.run import recorded_grades

@@ -11,10 +11,11 @@ from omegaconf import DictConfig
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.job import Job
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.studies import done_episodes
 from cuelab.sim.report.ending import print_counts, print_ending
 from cuelab.sim.report.terminal import warn
 from cuelab.sim.runner import shares
-from cuelab.sim.runner.study import Summary, done_episodes
+from cuelab.sim.runner.study import Summary
 from cuelab.toolsets.errors import one_line
 
 

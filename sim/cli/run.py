@@ -64,10 +64,11 @@ def run(arguments: list[str]) -> int:
 def execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.report.ending import print_ending
     from cuelab.sim.report.terminal import warn
-    from cuelab.sim.runner.study import checked, run_study
+    from cuelab.sim.runner.setup import by_study
+    from cuelab.sim.runner.study import run_study
 
     status = 0
-    for setups in checked(jobs):
+    for setups in by_study(jobs):
         summary = asyncio.run(run_study(setups, command, warn))
         print_ending(summary)
         status |= not summary.finished

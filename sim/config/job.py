@@ -10,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.sim.config.wording import reworded
+from cuelab.sim.scoring.expected import MATCHES
 from cuelab.toolsets.errors import InputError
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ _CHOICES = {
     "toolset.show_roles": ("none", "safe", "all"),
     "toolset.connection": ("shared", "fresh"),
     "tasks.split": ("all", "tuning", "test"),
-    "tasks.match": ("exact", "contains", "regex", "numeric", "tools", "rubric"),
+    "tasks.match": MATCHES,
 }
 _RANGES = {
     "repeats": (1, 1_000_000),
@@ -77,8 +78,14 @@ class Job:
 
     @property
     def overridden(self) -> list[str]:
-        keys = (override.partition("=")[0].lstrip("+~") for override in self.overrides)
-        return [key for key in dict.fromkeys(keys) if key not in (*GROUPS, "experiment")]
+        keys = dict.fromkeys(map(key_of, self.overrides))
+        return [key for key in keys if key not in (*GROUPS, "experiment")]
+
+    def option(self, group: str) -> str | None:
+        """What the group's choice is called in the records. With another class, it is no longer that option."""
+        if f"{group}._target_" in self.overridden:
+            return str(getattr(self.config, group)._target_).rpartition(".")[2]
+        return self.choices.get(group)
 
     def check(self) -> None:
         for key, choices in _CHOICES.items():
@@ -95,6 +102,10 @@ class Job:
 
     def _value(self, key: str) -> Any:
         return reduce(getattr, key.split("."), self.config)
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
 
 
 def from_dict(kind: type[T], values: Any, prefix: str = "") -> T:

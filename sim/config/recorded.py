@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from cuelab.sim.config.compose import Composer
-from cuelab.sim.config.job import Job, from_dict
+from cuelab.sim.config.job import Job, from_dict, key_of
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.sim.config.trust import check_trust
 
@@ -17,7 +17,7 @@ def recorded_job(stored: dict[str, Any], overrides: Sequence[str] = (), today: J
     if today is None:
         return job
     choices = dict(job.choices)
-    for key in sorted(override.partition("=")[0].lstrip("+") for override in overrides):
+    for key in sorted(map(key_of, overrides)):
         *parents, name = key.split(".")[:2]
         source, target = (reduce(getattr, parents, config) for config in (today.config, job.config))
         if hasattr(target, name):
@@ -33,7 +33,7 @@ def todays_job(overrides: Sequence[str], config_dir: str | None) -> Job | None:
 
 def check_recorded(job: Job, groups: Sequence[str], overrides: Sequence[str]) -> None:
     """A group is the user's own once the command line names it, or the server or model that it leads to."""
-    given = {override.partition("=")[0].lstrip("+") for override in overrides}
+    given = set(map(key_of, overrides))
     for group in groups:
         if group not in given:
             node = getattr(job.config, group)

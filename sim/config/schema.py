@@ -5,6 +5,8 @@ from typing import Any
 
 from hydra.core.config_store import ConfigStore
 
+from cuelab.toolsets.ablation import Ablation
+
 GROUPS = ("model", "prompt", "cue", "toolset", "engine", "corpus", "tasks")
 
 
@@ -66,7 +68,7 @@ class CueConfig:
 
 
 @dataclass
-class ToolsetConfig(Target):
+class ToolsetConfig(Ablation, Target):
     version: str | None = None
     advice: str = ""
     results: int = 15
@@ -81,21 +83,6 @@ class ToolsetConfig(Target):
     headers: dict[str, str] = field(default_factory=dict)
     connection: str = "shared"
     timeout: float = 60
-    # Ablations.
-    instructions: str | None = None
-    use_instructions: bool = True
-    descriptions: dict[str, str] = field(default_factory=dict)
-    prefixes: dict[str, str] = field(default_factory=dict)
-    parameters: dict[str, dict[str, str]] = field(default_factory=dict)
-    parameter_prefixes: dict[str, dict[str, str]] = field(default_factory=dict)
-    keep: list[str] | None = None
-    drop: list[str] = field(default_factory=list)
-    rename: dict[str, str] = field(default_factory=dict)
-    order: list[str] = field(default_factory=list)
-    distractors: dict[str, str] = field(default_factory=dict)
-    max_result_characters: int = 100_000
-    fail_rate: float = 0.0
-    without: str | None = None
 
 
 @dataclass

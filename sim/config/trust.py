@@ -9,9 +9,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cuelab.sim.config.schema import Target
+from cuelab.sim.scoring.scorer import Scorer
 from cuelab.toolsets.cache import cache_dir
+from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.toolset import Toolset
 
 _REACHING_OUT = ("command", "url", "servers", "model", "env", "headers")
 
@@ -48,6 +51,8 @@ def _is_ours(target: str) -> bool:
         found = resolve_name(target)
     except (ImportError, AttributeError, ValueError):
         return False
-    source = inspect.isfunction(found) and "Corpus" in str(found.__annotations__.get("return"))
-    ours = getattr(found, "__module__", None) == module and not name.startswith("_")
-    return ours and (source or name.endswith(("Toolset", "Engine", "Scorer")))
+    if getattr(found, "__module__", None) != module or name.startswith("_"):
+        return False
+    if inspect.isclass(found):
+        return issubclass(found, Toolset | Corpus | Scorer) or name.endswith("Engine")
+    return inspect.isfunction(found) and found.__annotations__.get("return") is Corpus

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cuelab.sim.config.job import Job
+from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.engines.measure import measure
 from cuelab.sim.engines.query import read_queries
@@ -45,6 +45,4 @@ def benchmark(jobs: Sequence[Job], queries_path: str | None) -> list[Row]:
 def _label(group: str, job: Job, jobs: Sequence[Job]) -> str:
     """The group's option, and those of its keys that the sweep varies."""
     varied = (each for each in job.overrides if any(each not in other.overrides for other in jobs))
-    return " ".join(
-        [job.choices[group], *(each for each in varied if each.lstrip("+").startswith(f"{group}."))]
-    )
+    return " ".join([job.choices[group], *(each for each in varied if key_of(each).startswith(f"{group}."))])

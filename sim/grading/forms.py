@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cuelab.sim.config.job import Job
+from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.recorded import check_recorded, recorded_job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.grading.pool import CARD_RUBRICS, Subject
@@ -29,10 +29,7 @@ def corpora(
 ) -> dict[str | None, Corpus]:
     """The study's corpora by fingerprint, loaded from where the records or the overrides say."""
     found: dict[str | None, Corpus] = {None: Corpus([])}
-    builder, own = (
-        Builder(),
-        [override for override in overrides if override.lstrip("+").startswith("corpus")],
-    )
+    builder, own = Builder(), [each for each in overrides if key_of(each).partition(".")[0] == "corpus"]
     for arm in arms_of(db, study):
         if (fingerprint := db.texts.get_json(arm.behaviour).get("corpus")) not in found:
             job = recorded_job(db.texts.get_json(arm.config), own, today)

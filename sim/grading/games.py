@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from cuelab.sim.grading.pool import entries
 from cuelab.sim.grading.scores import grades_of, verdict
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of
 from cuelab.sim.records.studies import arms_of
 from cuelab.sim.scoring.game import CheckedPhase, Verdict, checked_phases
 
@@ -33,7 +32,7 @@ def games(db: Database, study: str, grader: str | None = None) -> list[Game]:
     """With the verdicts of this grader, or else of the first."""
     if not db.value("SELECT 1 FROM task WHERE study = ? AND kind = 'goldfish'", study):
         return []
-    grades = grades_of(db, study, grader or next(iter(graders_of(db, study)), ""))
+    grades = grades_of(db, study, grader)
     labels = {arm.id: arm.label for arm in arms_of(db, study)}
     return [
         Game(

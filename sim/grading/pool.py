@@ -14,6 +14,7 @@ from cuelab.sim.scoring.scorer import Outcome
 from cuelab.sim.scoring.stored import outcome_of, stored_corpus, stored_task
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.errors import InputError
 
 TOP_GRADES = {"relevance": 1, "deck_fit": 2, "rubric": 1, "game": 10}
 CARD_RUBRICS = ("relevance", "deck_fit")
@@ -63,6 +64,12 @@ def entries(db: Database, study: str) -> Iterator[Entry]:
                 items = pooled_items(subject.rubric, task, outcome, catalogue)
                 subject.items.update(items)
                 yield Entry(episode, task, outcome, catalogue, subject, [key for key, _ in items])
+
+
+def to_grade(db: Database, study: str) -> list[Entry]:
+    if not (pooled := list(entries(db, study))):
+        raise InputError(f"{study} has nothing to grade: no finished search, deck, goldfish or rubric task.")
+    return pooled
 
 
 def subjects_of(pooled: list[Entry]) -> list[Subject]:

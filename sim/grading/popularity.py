@@ -8,7 +8,6 @@ import pandas as pd
 from cuelab.sim.grading.pool import entries
 from cuelab.sim.grading.scores import grades_of
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of
 from cuelab.sim.records.studies import arms_of
 from cuelab.sim.scoring.decks import SLOTS, checked_picks
 from cuelab.sim.tables import read_rows
@@ -42,7 +41,7 @@ def deck_picks(
     """One row for each pick of a deck task, in order. `grade` is this grader's, or else the first one's."""
     rows = []
     if db.value(f"SELECT 1 FROM task WHERE study = ? AND kind IN {tuple(SLOTS)}", study):
-        grades = grades_of(db, study, grader or next(iter(graders_of(db, study)), ""))
+        grades = grades_of(db, study, grader)
         labels, rated = (
             {arm.id: arm.label for arm in arms_of(db, study)},
             {leader for leader, _ in add_rates or ()},

@@ -8,6 +8,7 @@ from typing import Any
 from cuelab.sim.grading.pool import CARD_RUBRICS, TOP_GRADES
 from cuelab.sim.scoring.picks import answer_text, json_values
 from cuelab.toolsets.corpus.names import Names
+from cuelab.toolsets.files import well_formed
 
 _LINE = re.compile(r"^\W*(?:\d{1,3}[.)]\s+)?(.{1,200}?)\W*\s*[:=|–—-]\s*\**(\d+(?:\.\d+)?)\b", re.MULTILINE)
 _TRUTHS = {
@@ -67,7 +68,7 @@ def whole_mark(fields: dict[str, Any], rubric: str) -> Mark | None:
     flags = {key: _TRUTHS.get(str(fields.get(key)).lower()) for key in ("legal", "sound") if rubric == "game"}
     if value is None or None in flags.values():
         return None
-    return Mark(value, {**flags, "reason": str(fields.get("reason", "")).encode("utf-8", "replace").decode()})
+    return Mark(value, {**flags, "reason": well_formed(str(fields.get("reason", "")))})
 
 
 def _pairs(value: Any, depth: int) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ from cuelab.sim.config.job import Job
 from cuelab.sim.config.schema import BudgetConfig, CueConfig, Target, TasksConfig, ToolsetConfig
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.grading.forms import corpora, forms
-from cuelab.sim.grading.pool import Subject, entries, subjects_of
+from cuelab.sim.grading.pool import Subject, subjects_of, to_grade
 from cuelab.sim.grading.scores import grades_of, save_graded
 from cuelab.sim.grading.tasks import GradingTasks, form_task, marks_of
 from cuelab.sim.records import rows
@@ -42,10 +42,7 @@ async def grade_study(
     if not builder.build("model", job.config.model, Model).value.language_model:
         raise InputError("model: a grader must be a language model. Name one, as in model=sonnet.")
     with Database(path, "write") as db:
-        if not (pooled := list(entries(db, study))):
-            raise InputError(
-                f"{study} has nothing to grade: no finished search, deck, goldfish or rubric task."
-            )
+        pooled = to_grade(db, study)
         subjects, job = subjects_of(pooled), _grader_job(db, study, job)
         name, settings = str(job.config.grader.name), job.config.grader
         unfinished, rounds = _harvest(db, study, name)

@@ -7,6 +7,7 @@ from statistics import fmean
 from cuelab.sim.grading.pool import Entry, entries
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.studies import graders_of
 from cuelab.sim.scoring.decks import checked_picks
 from cuelab.sim.scoring.expected import meets
 from cuelab.sim.scoring.game import Verdict, game_score
@@ -19,7 +20,9 @@ Grades = Mapping[tuple[str, str], rows.Grade]
 """By subject and item."""
 
 
-def grades_of(db: Database, study: str, grader: str) -> Grades:
+def grades_of(db: Database, study: str, grader: str | None) -> Grades:
+    """With no grader named, the first one's."""
+    grader = grader or next(iter(graders_of(db, study)), "")
     return {(g.subject, g.item): g for g in db.select(rows.Grade, "study = ? AND grader = ?", study, grader)}
 
 
@@ -73,6 +76,6 @@ def rescore_study(db: Database, study: str, trust: bool) -> list[Move]:
     """The graded scores follow, since they rest on the picks."""
     tasks = [row[0] for row in db.execute("SELECT id FROM task WHERE study = ?", study)]
     moves = rescore(db, tasks, stored_scorers(db, trust))
-    graders = db.execute("SELECT DISTINCT grader FROM grade WHERE study = ?", study).fetchall()
+    graders = graders_of(db, study)
     pooled = list(entries(db, study)) if graders else []
-    return moves + [move for (grader,) in graders for move in save_graded(db, study, grader, pooled)]
+    return moves + [move for grader in graders for move in save_graded(db, study, grader, pooled)]

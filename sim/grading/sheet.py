@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cuelab.sim.config.job import Job
 from cuelab.sim.grading.forms import corpora, forms
-from cuelab.sim.grading.pool import CARD_RUBRICS, entries, subjects_of
+from cuelab.sim.grading.pool import CARD_RUBRICS, entries, subjects_of, to_grade
 from cuelab.sim.grading.replies import whole_mark
 from cuelab.sim.grading.run import grader_arms
 from cuelab.sim.grading.scores import save_graded
@@ -28,7 +28,7 @@ def export_sheet(
     db: Database, study: str, path: Path, job: Job, overrides: Sequence[str], trust: bool
 ) -> int:
     by_fingerprint, grader, lines = corpora(db, study, overrides, job, trust), job.config.grader, []
-    for subject in subjects_of(list(entries(db, study))):
+    for subject in subjects_of(to_grade(db, study)):
         corpus, question = by_fingerprint[subject.corpus], subject.question
         for form in forms(
             subject, list(subject.items), set(), corpus, grader.cards, grader.decoys, job.config.seed
@@ -37,7 +37,7 @@ def export_sheet(
                 lines.append([subject.id, key, question, text, _SCALES[subject.rubric], "", "", ""])
                 question = question if len(question) < 300 else "(as above)"
     if not lines:
-        raise InputError(f"{study} has nothing to grade: no finished search, deck, goldfish or rubric task.")
+        raise InputError(f"{study} has nothing to grade: none of its picks is a card of the corpus.")
     try:
         with path.open("x", encoding="utf-8-sig", newline="") as file:
             write_csv(

@@ -13,8 +13,8 @@ from cuelab.sim.grading.pool import TOP_GRADES, Entry, entries
 from cuelab.sim.grading.run import grader_arms
 from cuelab.sim.grading.scores import Grades, grades_of
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of, load_results
-from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.studies import arms_of, graders_of
 
 HIGH_DECOY_SHARE = 0.1
 _METRICS = ("deck_fit", "graded_p_at_10", "game_score", "correct")

@@ -8,17 +8,15 @@ from typing import Any
 
 from cuelab.agents.usage import Usage
 from cuelab.sim.config.job import Job
-from cuelab.sim.config.targets import Builder
 from cuelab.sim.planning import billing, rehearsal
 from cuelab.sim.planning.billing import Spend, total
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.factors import Declared, named
 from cuelab.sim.records.rows import NANO
-from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.studies import agent_charge, arms_of, done_episodes
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.delegation import check_delegation
-from cuelab.sim.runner.setup import Setup, set_up
-from cuelab.sim.runner.study import done_episodes
+from cuelab.sim.runner.setup import by_study
 from cuelab.sim.runner.sweep import Slot, Sweep, opened
 from cuelab.toolsets.hashing import hash_json
 
@@ -69,17 +67,18 @@ class _Past:
 
 
 async def plan_sweep(jobs: Sequence[Job]) -> list[StudyPlan]:
-    builder, studies = Builder(), dict[tuple[str, str], list[Setup]]()
-    for job in jobs:
-        # The key is no part of an arm, so the plan is of the same episodes without one.
-        keyless = replace(job, config=replace(job.config, model=replace(job.config.model, api_key_env=None)))
-        studies.setdefault((job.config.db, job.study), []).append(set_up(keyless, builder, paying=False))
+    # The key is no part of an arm, so the plan is of the same episodes without one.
+    keyless = [
+        replace(job, config=replace(job.config, model=replace(job.config.model, api_key_env=None)))
+        for job in jobs
+    ]
     plans = []
-    for (path, study), setups in studies.items():
+    for setups in by_study(keyless, paying=False):
+        path = setups[0].job.config.db
         async with opened(setups) as sweep:
             for cell in sweep.cells:
                 check_delegation(cell)
-            plans.append(await _plan(sweep, path, _past(path, study)))
+            plans.append(await _plan(sweep, path, _past(path, sweep.study)))
     return plans
 
 
@@ -136,7 +135,7 @@ def _past(path: str, study: str) -> _Past:
         return past
     with Database(path) as db, db.snapshot():
         past.done = done_episodes(db, study)
-        past.charged = (db.value("SELECT agent_charge FROM study WHERE name = ?", study) or 0) / NANO
+        past.charged = agent_charge(db, study) / NANO
         arms = arms_of(db, study)
         past.declared = {arm.id: Declared(**db.texts.get_json(arm.declared)) for arm in arms}
         likeness = {arm.id: _likeness(db.texts.get_json(arm.behaviour)) for arm in arms}
@@ -168,7 +167,6 @@ def _warnings(sweep: Sweep, arms: Sequence[ArmPlan], charged: float) -> list[str
     cost = total(arm.spend for arm in arms).cost_usd
     if cost is None:
         return ["A model has no known price. Set model.price.input and model.price.output."]
-    caps = [cell.config.max_cost_usd for cell in sweep.cells if cell.config.max_cost_usd is not None]
-    if cost and caps and charged + cost > min(caps):
-        return [f"With ${charged:,.2f} spent so far, max_cost_usd={min(caps):g} would stop this run early."]
+    if cost and (cap := sweep.max_cost_usd) is not None and charged + cost > cap:
+        return [f"With ${charged:,.2f} spent so far, max_cost_usd={cap:g} would stop this run early."]
     return []

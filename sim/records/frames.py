@@ -1,6 +1,5 @@
 """A study's records as DataFrames."""
 
-import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +10,7 @@ import pandas as pd
 from cuelab.agents.usage import TOKEN_COLUMNS
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.factors import level_text
-from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.studies import arms_of, graders_of, levels_of
 from cuelab.toolsets.errors import InputError
 
 USAGE_METRICS = ("tokens", *TOKEN_COLUMNS, "cost_usd", "latency_ms", "model_calls", "tool_calls")
@@ -42,12 +40,6 @@ def load_study(study: str | None = None, db: str | Path = "results.db") -> Recor
         ]
     types = dict.fromkeys(TOKEN_COLUMNS, "Int64") | dict.fromkeys(("cost_usd", "latency_ms"), "float64")
     return Records(*(frame.astype({c: t for c, t in types.items() if c in frame}) for frame in frames))
-
-
-def graders_of(db: Database, study: str) -> list[str]:
-    """In the order in which they first graded."""
-    query = "SELECT grader FROM grade WHERE study = ? GROUP BY grader ORDER BY min(rowid)"
-    return [row[0] for row in db.execute(query, study)]
 
 
 def metric_order(names: Collection[str]) -> list[str]:
@@ -86,13 +78,7 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
         metrics = _scores(db, study, sources).reindex(table["id"]).reset_index(drop=True)
     metrics[list(USAGE_METRICS)] = table[list(USAGE_METRICS)]
     metrics = metrics.astype(float).where(table["status"] == "done", axis=0).dropna(axis=1, how="all")
-    levels = {
-        arm.label: {
-            name: None if level is None else level_text(level)
-            for name, level in json.loads(arm.factors).items()
-        }
-        for arm in arms
-    }
+    levels = {arm.label: levels_of(arm) for arm in arms}
     return Results(
         table.drop(columns=list(USAGE_METRICS)),
         pd.DataFrame(list(levels.values()), index=list(levels), dtype=object),

@@ -6,7 +6,7 @@ from typing import Any
 
 from cuelab.agents.messages import Joined
 
-_PROSE_KEYS = ("text", "content", "output", "document", "results")
+_PROSE_KEYS = ("text", "content", "document")
 _CONVERSATION_KEYS = ("system", "instructions", "tools", "messages", "input")
 
 
@@ -19,8 +19,6 @@ class RequestParts:
     """The first user message."""
     request: str
     """The same without any document before it."""
-    told: list[str]
-    """Every later text that the model did not write itself."""
     settings: dict[str, Any]
 
 
@@ -33,9 +31,7 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
         request.get("instructions"),
         *(m for m in messages if m.get("role") == "system"),
     ]
-    given = [
-        m for m in messages if m.get("role") in ("user", "tool") or m.get("type") == "function_call_output"
-    ]
+    opening = list(_prose(next((m for m in messages if m.get("role") == "user"), None)))
     tools = {}
     for entry in request.get("tools") or ():
         tool = entry.get("function", entry)
@@ -47,9 +43,8 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
     return RequestParts(
         system="\n\n".join(_prose(system)),
         tools=tools,
-        opening="\n\n".join(text.strip("\n") for text in _prose(given[:1])),
-        request=["", *_prose(given[:1])][-1].strip("\n"),
-        told=list(_prose(given[1:])),
+        opening="\n\n".join(text.strip("\n") for text in opening),
+        request=["", *opening][-1].strip("\n"),
         settings={key: value for key, value in request.items() if key not in _CONVERSATION_KEYS},
     )
 

@@ -1,10 +1,10 @@
-"""Enters a study's arms and tasks in the records, and keeps their labels true."""
+"""A study's arms and tasks in the records: reads them, enters them, and keeps their labels true."""
 
 import json
 from collections.abc import Iterable
 
 from cuelab.sim.records.database import Database, now
-from cuelab.sim.records.factors import Declared, Naming, named
+from cuelab.sim.records.factors import Declared, Naming, level_text, named
 from cuelab.sim.records.rows import Arm, Study, Task
 
 
@@ -17,6 +17,28 @@ def touch(db: Database, study: str) -> None:
 
 def arms_of(db: Database, study: str, role: str = "agent") -> list[Arm]:
     return list(db.select(Arm, "study = ? AND role = ? ORDER BY position", study, role))
+
+
+def done_episodes(db: Database, study: str) -> set[str]:
+    return {row[0] for row in db.execute("SELECT id FROM episode WHERE study = ? AND status = 'done'", study)}
+
+
+def graders_of(db: Database, study: str) -> list[str]:
+    """In the order in which they first graded."""
+    query = "SELECT grader FROM grade WHERE study = ? GROUP BY grader ORDER BY min(rowid)"
+    return [row[0] for row in db.execute(query, study)]
+
+
+def agent_charge(db: Database, study: str) -> int:
+    """What counts against the study's cap so far, in billionths of a dollar."""
+    return db.value("SELECT agent_charge FROM study WHERE name = ?", study) or 0
+
+
+def levels_of(arm: Arm) -> dict[str, str | None]:
+    """By factor. None where one does not apply."""
+    return {
+        name: None if level is None else level_text(level) for name, level in json.loads(arm.factors).items()
+    }
 
 
 def add_arms(db: Database, study: str, role: str, new: Iterable[Arm]) -> None:

@@ -27,10 +27,10 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
     return list(rows.values())
 
 
-def print_arms(db: Database, study: str, by_kind: bool, grader: str | None = None) -> None:
-    results = load_results(db, study, grader)
-    print_heading(db, study, results, grader)
-    print_arm_tables(results, by_kind)
+def print_arms(db: Database, study: str) -> None:
+    results = load_results(db, study)
+    print_heading(db, study, results, None)
+    print_arm_tables(results, by_kind=False)
     print_notes(db, study)
 
 

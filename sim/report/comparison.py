@@ -6,7 +6,7 @@ from typing import Any
 from cuelab.sim.analysis import Effect, Interaction, Results, compare, effects, rank_levels
 from cuelab.sim.analysis.design import Design
 from cuelab.sim.report import terminal
-from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, sentence, tally
+from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, tally
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
 from cuelab.toolsets.errors import InputError
 
@@ -76,7 +76,7 @@ def print_effects(found: Sequence[Effect]) -> None:
     elif moved := found[0].moved[:5]:
         moves = ", ".join(f"{move.task} ({change(move.difference, found[0])})" for move in moved)
         terminal.say(f"Moved most: {moves}.")
-    terminal.say("", sentence(conclusion(found)))
+    terminal.say("", conclusion(found).sentence)
 
 
 def print_table(found: Sequence[Effect]) -> None:

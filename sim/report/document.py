@@ -6,8 +6,8 @@ from typing import Any
 
 from cuelab.sim.analysis import Effect, Results, summarise_arms
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of, load_results
-from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.studies import arms_of, graders_of
 from cuelab.sim.report import calls, facts, strips
 from cuelab.sim.report.findings import findings, removals, tally
 from cuelab.sim.report.forest import Examples, Forest

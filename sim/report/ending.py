@@ -13,7 +13,7 @@ def print_ending(summary: Summary) -> None:
     # If the records cannot be read, the reason follows as the reason for stopping.
     with suppress(RecordsError), Database(summary.db) as db:
         if summary.done or summary.reused:
-            print_arms(db, summary.study, by_kind=False)
+            print_arms(db, summary.study)
     print_counts(summary)
 
 

@@ -1,8 +1,8 @@
 """What a reader must know of a study before trusting its figures. Every form of the report says these."""
 
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of, score_sources
-from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.frames import score_sources
+from cuelab.sim.records.studies import arms_of, graders_of
 
 BASELINE = (
     "The baseline is a keyword program that ignores advice and cues, and its token counts are estimates."

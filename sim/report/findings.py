@@ -1,9 +1,9 @@
 """Chooses, from all of a study's effects, the few that are worth saying in words."""
 
-import re
 from collections.abc import Sequence
 
 from cuelab.sim.analysis import Effect, Interaction, Verdict
+from cuelab.sim.analysis.comparisons import most_harmful_first
 from cuelab.sim.analysis.sentences import counted
 from cuelab.sim.report.metrics import Metrics
 
@@ -18,17 +18,6 @@ def is_found(effect: Effect) -> bool:
 
 def factors_of(effect: Effect) -> str:
     return f"{effect.factor} × {effect.other_factor}" if isinstance(effect, Interaction) else effect.factor
-
-
-def sentence(effect: Effect) -> str:
-    """A level can be a whole sentence itself, and then needs quotation marks."""
-    levels = {effect.level, effect.baseline}
-    if isinstance(effect, Interaction):
-        levels |= {effect.other_level, effect.other_baseline}
-    wordy = sorted((re.escape(level) for level in levels if len(level.split()) > 1), key=len, reverse=True)
-    if not wordy:
-        return effect.sentence
-    return re.sub("|".join(wordy), lambda match: f"“{' '.join(match[0].split())}”", effect.sentence)
 
 
 def findings(effects: Sequence[Effect], metrics: Metrics) -> list[Effect]:
@@ -81,7 +70,7 @@ def removals(effects: Sequence[Effect], metrics: Metrics) -> dict[str, list[Effe
     for metric in metrics.outcomes:
         own = [e for e in effects if (factors_of(e), e.metric, e.baseline) == (REMOVAL, metric, "none")]
         if own:
-            rankings[metric] = sorted(own, key=lambda e: (e.difference or 0) * (-1) ** e.lower_is_better)
+            rankings[metric] = most_harmful_first(own)
     return rankings
 
 

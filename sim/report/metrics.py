@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from cuelab.sim.analysis import Effect, Results, format_difference, format_p, format_value
+from cuelab.sim.analysis.metrics import FAULT_PREFIXES, format_ratio
 from cuelab.sim.records.frames import USAGE_METRICS
 
 MISSING = "-"
@@ -32,7 +33,6 @@ MEANINGS = {
 }
 HIGHER_IS_BETTER = ("p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
 _BEHAVIOUR = ("pick_count", "median_rank", "turns_attempted", "used_tools", "empty_calls")
-_FAULTS = ("breaks_", "faults_")
 _USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
 
 
@@ -49,7 +49,7 @@ class Metrics:
     @classmethod
     def of(cls, results: Results) -> "Metrics":
         names = [str(name) for name in results.metrics.columns]
-        faults = [name for name in names if name.startswith(_FAULTS)]
+        faults = [name for name in names if name.startswith(FAULT_PREFIXES)]
         priced = "cost_usd" in names and results.metrics["cost_usd"].any()
         return cls(
             tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS, *faults)),
@@ -73,13 +73,7 @@ class Metrics:
 
 
 def figure(value: float | None, metric: str = "", share: bool = False) -> str:
-    if value is None:
-        return MISSING
-    if metric == "cost_usd":
-        return (
-            f"${value:,.2f}" if value >= 1 or value == round(value, 2) else f"${format_value(value, False)}"
-        )
-    return format_value(value, share)
+    return MISSING if value is None else format_value(value, share, metric)
 
 
 def figures(values: Sequence[float | None], metric: str = "", share: bool = False) -> list[str]:
@@ -98,11 +92,7 @@ def figures(values: Sequence[float | None], metric: str = "", share: bool = Fals
 
 def change(value: float | None, effect: Effect, signed: bool = True) -> str:
     """A difference on an effect's metric. That of a share is in points."""
-    if value is None:
-        return MISSING
-    if effect.metric == "cost_usd":
-        return ("" if not signed or not value else "+" if value > 0 else "-") + figure(abs(value), "cost_usd")
-    return format_difference(value, effect.share, signed, unit=False)
+    return MISSING if value is None else format_difference(value, effect.share, signed, False, effect.metric)
 
 
 def interval(effect: Effect) -> str:
@@ -115,8 +105,7 @@ def ratio(effect: Effect) -> str:
     if (found := effect.ratio) is None:
         return MISSING
     value, low, high = (
-        None if each is None else f"{each:.2f}" if 0.1 <= each < 10 else figure(each)
-        for each in (found.value, found.ci_low, found.ci_high)
+        None if each is None else format_ratio(each) for each in (found.value, found.ci_low, found.ci_high)
     )
     return f"×{value} ({low} to {high})" if low and high else f"×{value}"
 

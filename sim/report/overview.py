@@ -4,10 +4,11 @@ from pathlib import Path
 
 from cuelab.sim.analysis import Effect, Results, effects
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of, load_results
+from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.studies import graders_of
 from cuelab.sim.report import terminal
 from cuelab.sim.report.arms import print_arm_tables, print_heading, print_notes
-from cuelab.sim.report.findings import findings, is_found, removals, sentence, tally
+from cuelab.sim.report.findings import findings, is_found, removals, tally
 from cuelab.sim.report.goldfish import leaderboard
 from cuelab.sim.report.metrics import Metrics, change, interval, p_value
 from cuelab.sim.report.popularity import popularity
@@ -27,7 +28,7 @@ def print_report(db: Database, study: str, grader: str | None, add_rates: Path |
     popular = popularity(db, study, results, grader, add_rates)
     print_heading(db, study, results, grader)
     if found := all_effects(results, metrics):
-        terminal.say(*(f"- {sentence(effect)}" for effect in findings(found, metrics)))
+        terminal.say(*(f"- {effect.sentence}" for effect in findings(found, metrics)))
         terminal.say(f"{tally(found)} cuelab compare lists them.", "")
     for metric, ranking in removals(found, metrics).items():
         _print_ranking(metric, ranking)

@@ -43,7 +43,7 @@ def _environment() -> Environment:
     )
     functions: list[Any] = [
         *(metrics.figure, metrics.change, metrics.interval, metrics.ratio, metrics.p_value),
-        *(findings.factors_of, findings.sentence, facts.dollars, counted, excerpt, zip),
+        *(findings.factors_of, facts.dollars, counted, excerpt, zip),
     ]
     environment.globals.update(
         {function.__name__: function for function in functions}, meanings=metrics.MEANINGS

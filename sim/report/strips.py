@@ -1,12 +1,11 @@
 """Charts with a row for each arm, and in each column a mean with its interval."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cuelab.sim.analysis import ArmSummary
-from cuelab.sim.records.factors import level_text
 from cuelab.sim.records.rows import Arm
+from cuelab.sim.records.studies import levels_of
 from cuelab.sim.report.scale import Scale, of_metric
 
 
@@ -28,13 +27,7 @@ class Strips:
 
 def arm_names(arms: Sequence[Arm]) -> dict[str, ArmName]:
     """By label. Arms whose levels do not tell them apart go by their labels."""
-    levels = [
-        {
-            factor: None if level is None else level_text(level)
-            for factor, level in json.loads(arm.factors).items()
-        }
-        for arm in arms
-    ]
+    levels = list(map(levels_of, arms))
     distinct = all(levels) and len({str(each) for each in levels}) == len(arms)
     return {
         arm.label: ArmName(number, arm.label, own if distinct else {"": arm.label})

@@ -12,7 +12,7 @@ from cuelab.agents.prompt import Prompt
 from cuelab.agents.reading import split
 from cuelab.agents.text_tools import TextTools
 from cuelab.sim.config.schema import Config
-from cuelab.sim.runner.setup import Setup, read_cue
+from cuelab.sim.runner.setup import Setup, placed_cue
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.ablation import Ablation, Cue, Outfit
 from cuelab.toolsets.connection import Connection, Offer
@@ -24,7 +24,7 @@ ASSUMED_CONTEXT_TOKENS = 32_000
 # Card text runs to about 3.3 characters a token. The margin keeps a part inside the context of any tokeniser.
 _CHARACTERS_PER_TOKEN = 2.5
 _PROMPT_TOKENS = 1000
-_SWEEPS = ("each_tool", "each_sentence")
+OMISSION_SWEEPS = ("each_tool", "each_sentence")
 _split = lru_cache(maxsize=8)(split)
 
 
@@ -50,6 +50,10 @@ class Cell:
         return model
 
     @cached_property
+    def model_name(self) -> str:
+        return str(self.setup.model.settings.get("name") or self.setup.job.option("model"))
+
+    @cached_property
     def outfit(self) -> Outfit:
         return Outfit(self.served, ablation_of(self.config))
 
@@ -69,9 +73,7 @@ class Cell:
 
     @cached_property
     def cue(self) -> Cue | None:
-        """None for the control, and for a cue that has no place to stand."""
-        cue = self.config.cue
-        return read_cue(self.config) if self.outfit.takes(Cue(cue.place, "", cue.tools)) else None
+        return placed_cue(self.config, self.outfit)
 
     @cached_property
     def budget(self) -> Budget:
@@ -155,7 +157,7 @@ class Cell:
     def expanded(self) -> Iterator["Cell"]:
         """The arms that `toolset.without=each_tool` or `each_sentence` writes: the whole, then each omission."""
         job, wish = self.setup.job, self.config.toolset.without
-        if wish not in _SWEEPS:
+        if wish not in OMISSION_SWEEPS:
             yield self
             return
         whole = Outfit(self.served, replace(ablation_of(self.config), without=None))

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.journal import AWAITED
+from cuelab.toolsets.addresses import recordable_url
 from cuelab.toolsets.errors import InputError
 
 if TYPE_CHECKING:
     from cuelab.sim.runner.gateway import Gateway
 
+_EXAMPLE_URL = "https://tools.example.org/mcp"
 _LOOPBACK = ("127.0.0.1", "localhost")
 
 
@@ -49,16 +50,9 @@ def check_address(cell: Cell) -> None:
             "public_url: model.loop=provider needs the HTTPS address of a tunnel to "
             f"127.0.0.1:{cell.config.listen_port} (listen_port)."
         )
-    try:
-        parts = urlsplit(url)
-        secure = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
-        valid = secure and parts.hostname and parts.port != 0 and url.isprintable() and " " not in url
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError("public_url: must be an address such as https://tools.example.org/mcp.")
-    if parts.username or parts.query:
-        raise InputError("public_url: is recorded, so it cannot hold a login or a query.")
+    parts = recordable_url("public_url", url, _EXAMPLE_URL)
+    if parts.scheme != "https" and parts.hostname not in _LOOPBACK:
+        raise InputError(f"public_url: must be an address such as {_EXAMPLE_URL}.")
 
 
 def gateway_for(

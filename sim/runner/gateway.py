@@ -3,9 +3,7 @@
 import asyncio
 import hmac
 import json
-import os
 import secrets
-import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
@@ -21,10 +19,11 @@ from cuelab.agents.hosting import TOKEN_PREFIX
 from cuelab.agents.loop import Use
 from cuelab.agents.messages import ToolCall
 from cuelab.sim.records.rows import Call
+from cuelab.toolsets.addresses import listening
 from cuelab.toolsets.cache import cache_dir
 from cuelab.toolsets.connection import ToolDefinition, ToolResult
-from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import well_formed
+from cuelab.toolsets.mcp_messages import listed_tools, tool_reply
 
 _VISIT = "cuelab.visit"
 
@@ -105,11 +104,7 @@ class _HttpServer(uvicorn.Server):
 @asynccontextmanager
 async def serving(url: str, port: int) -> AsyncIterator[Gateway]:
     gateway, stop = Gateway(url), asyncio.Event()
-    try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=2048)
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise InputError(f"listen_port: cannot listen on 127.0.0.1:{port} ({reason}).") from None
+    listener = listening("listen_port", "127.0.0.1", port)
     options: dict[str, Any] = {"log_config": None, "log_level": "critical", "timeout_graceful_shutdown": 1}
     http = _HttpServer(uvicorn.Config(gateway, lifespan="off", ws="none", interface="asgi3", **options))
 
@@ -131,17 +126,13 @@ async def serving(url: str, port: int) -> AsyncIterator[Gateway]:
 
 
 async def _list_tools(context: Any, _: Any) -> types.ListToolsResult:
-    tools = context.request.scope[_VISIT].tools
-    return types.ListToolsResult(
-        tools=[types.Tool(name=t.name, description=t.description, input_schema=t.schema) for t in tools]
-    )
+    return listed_tools(context.request.scope[_VISIT].tools)
 
 
 async def _call_tool(context: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
     name, arguments = well_formed([request.name, request.arguments or {}])
     call = ToolCall("", name, json.dumps(arguments, ensure_ascii=False))
-    result = await context.request.scope[_VISIT].call(call)
-    return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
+    return tool_reply(await context.request.scope[_VISIT].call(call))
 
 
 def _key() -> bytes:

@@ -110,7 +110,7 @@ def _declared(cell: Cell, behaviour: Json, budget: Json) -> Declared:
         **{group: {group: behaviour[group]} for group in ("cue", "engine", "corpus")},
     }
     return Declared(
-        choices={group: job.choices.get(group) if applied else None for group, applied in applies.items()},
+        choices={group: job.option(group) if applied else None for group, applied in applies.items()},
         settings=settings,
         overridden=[*job.overridden, *(f"budget.{key}" for key in budget), "seed"],
         contents={

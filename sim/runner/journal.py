@@ -173,11 +173,12 @@ class Journal:
     async def _reserve(self, request: Json, batch: str | None) -> Call:
         cell = self._cell
         reserved = reservation(cell, size(request)) if cell.prices and not cell.prices.free else 0
-        name = cell.setup.model.settings.get("name") or cell.setup.job.choices["model"]
 
         def record() -> None:
             self._services.halt.check()
-            call = self._ledger.new_call("model", name, self._phase, self._step, charge=reserved, batch=batch)
+            call = self._ledger.new_call(
+                "model", cell.model_name, self._phase, self._step, charge=reserved, batch=batch
+            )
             call.wait_ms = (perf_counter() - self._idle_since) * 1000
             call.request = self._texts.put_request(request, self._last_request)
             self._last_request = (call.request, request)

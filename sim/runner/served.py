@@ -10,10 +10,10 @@ from mcp.server import Server
 from cuelab.sim.config.job import Job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.config.wording import about_cards
-from cuelab.sim.runner.cell import ablation_of, episode_context
-from cuelab.sim.runner.setup import equip, read_cue
+from cuelab.sim.runner.cell import OMISSION_SWEEPS, ablation_of, episode_context
+from cuelab.sim.runner.setup import equip, placed_cue
 from cuelab.sim.tasks.task import Task, TaskSet
-from cuelab.toolsets.ablation import Cue, Outfit
+from cuelab.toolsets.ablation import Outfit
 from cuelab.toolsets.connection import connect
 from cuelab.toolsets.errors import InputError, ToolServerError
 from cuelab.toolsets.serving import outfit_server
@@ -25,7 +25,7 @@ async def served(job: Job, task_id: str | None) -> AsyncIterator[Server[Any]]:
     config = job.config
     if config.cue.place == "system":
         raise InputError("cue: a server cannot write its client's system prompt. Use cue=server or cue=tool.")
-    if config.toolset.without in ("each_tool", "each_sentence"):
+    if config.toolset.without in OMISSION_SWEEPS:
         raise InputError(
             "toolset.without: this makes a sweep, and a server is one arm. Name what to leave out."
         )
@@ -42,7 +42,7 @@ async def served(job: Job, task_id: str | None) -> AsyncIterator[Server[Any]]:
             outfit = Outfit(await connection.offer(), ablation_of(config))
             if not (outfit.offer.tools or outfit.offer.document):
                 raise InputError("toolset: this arm has no tools, so there is nothing to serve.")
-            cue = read_cue(config) if outfit.takes(Cue(config.cue.place, "", config.cue.tools)) else None
+            cue = placed_cue(config, outfit)
             toolset.prepare()
             yield outfit_server(connection, outfit, cue, context.seed)
     except ToolServerError as error:

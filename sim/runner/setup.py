@@ -11,7 +11,7 @@ from cuelab.sim.config.schema import Config, Target
 from cuelab.sim.config.targets import Builder, Built
 from cuelab.sim.scoring.scorer import Scorer
 from cuelab.sim.tasks.task import Task, TaskSet
-from cuelab.toolsets.ablation import Cue
+from cuelab.toolsets.ablation import Cue, Outfit
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import existing_path, read_text
@@ -43,6 +43,14 @@ class Setup:
     equipment: Equipment
     tasks: Sequence[Task]
     scorer: Scorer
+
+
+def by_study(jobs: Sequence[Job], paying: bool = True) -> list[list[Setup]]:
+    """Every job set up, in a list for each study."""
+    builder, studies = Builder(), dict[tuple[str, str], list[Setup]]()
+    for job in jobs:
+        studies.setdefault((job.config.db, job.study), []).append(set_up(job, builder, paying=paying))
+    return list(studies.values())
 
 
 def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None, paying: bool = True) -> Setup:
@@ -110,8 +118,11 @@ def _can_check(config: Config, task_set: TaskSet) -> bool:
     return built_in and bool(tasks) and all({"commanders", "cards"} <= task.data.keys() for task in tasks)
 
 
-def read_cue(config: Config) -> Cue:
+def placed_cue(config: Config, outfit: Outfit) -> Cue | None:
+    """None for the control, and for a cue that has no place to stand."""
     cue = config.cue
+    if not outfit.takes(Cue(cue.place, "", cue.tools)):
+        return None
     text = read_text(existing_path("cue.file", cue.file), _MAX_CUE_BYTES) if cue.file else cue.text
     if not text.strip():
         raise InputError(f"cue.{'file' if cue.file else 'text'}: the cue is empty. For no cue, use cue=none.")

@@ -16,8 +16,10 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.merge import copy_episodes, merge_files
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import is_alive
+from cuelab.sim.records.studies import agent_charge, done_episodes
 from cuelab.sim.runner.cell import Cell
-from cuelab.sim.runner.study import Notify, Summary, checked, done_episodes, enter, limits_of, run_study
+from cuelab.sim.runner.setup import by_study
+from cuelab.sim.runner.study import Notify, Summary, enter, run_study
 from cuelab.sim.runner.sweep import Sweep, opened
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.hashing import hash_text
@@ -41,7 +43,7 @@ def share_name(job: Job) -> str:
 
 async def divide(jobs: Sequence[Job], notify: Notify) -> set[str]:
     """Checks every arm, and writes the shares. Returns the ids of all the sweep's episodes."""
-    setups, *others = checked(jobs)
+    setups, *others = by_study(jobs)
     if others:
         raise InputError("study: a launcher other than the default takes one study and one db at a time.")
     path = jobs[0].config.db
@@ -94,14 +96,13 @@ def _write_shares(
     db: Database, sweep: Sweep, assigned: dict[str, tuple[Cell, list[str]]], folder: Path
 ) -> None:
     """What is left of the cap goes to the paid jobs by their number of episodes. Rates are shared evenly."""
-    cap = min((c.config.max_cost_usd for c in sweep.cells if c.config.max_cost_usd is not None), default=None)
-    spent = db.value("SELECT agent_charge FROM study WHERE name = ?", sweep.study)
+    cap, spent = sweep.max_cost_usd, agent_charge(db, sweep.study)
     paid = {
         name: len(ids)
         for name, (cell, ids) in assigned.items()
         if cell.setup.prices and not cell.setup.prices.free
     }
-    users, limits = Counter(cell.model.provider for cell, _ in assigned.values()), limits_of(sweep.cells)
+    users, limits = Counter(cell.model.provider for cell, _ in assigned.values()), sweep.limits
     for provider, count in users.items():
         if (most := limits[provider][0]) is not None and most < count:
             raise InputError(
@@ -111,7 +112,7 @@ def _write_shares(
     for name, (cell, episodes) in assigned.items():
         with Database(folder / f"{name}.db", "create") as own:
             copy_episodes(own, db, sweep.study, set(episodes))
-            brought = own.value("SELECT agent_charge FROM study")
+            brought = agent_charge(own, sweep.study)
         left = (
             None
             if cap is None
@@ -139,7 +140,7 @@ async def run_share(job: Job, folder: Path, command: str, notify: Notify) -> Sum
         job.config, db=str(file.with_suffix(".db")), max_cost_usd=share.max_cost_usd, model=model
     )
     return await run_study(
-        checked([replace(job, config=config)])[0], command, notify, only=set(share.episodes)
+        by_study([replace(job, config=config)])[0], command, notify, only=set(share.episodes)
     )
 
 

@@ -6,11 +6,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from cuelab.agents.throttle import Throttle
-from cuelab.sim.config.job import Job
-from cuelab.sim.config.targets import Builder
 from cuelab.sim.records.database import Database, RecordsError
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import recorded_run
+from cuelab.sim.records.studies import done_episodes
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.delegation import awaiting_episodes, check_address, check_delegation, gateway_for
 from cuelab.sim.runner.halt import Halt
@@ -19,7 +18,7 @@ from cuelab.sim.runner.lag import lag_recorded
 from cuelab.sim.runner.purse import Purse
 from cuelab.sim.runner.queue import Item, Queue
 from cuelab.sim.runner.register import register
-from cuelab.sim.runner.setup import Setup, set_up
+from cuelab.sim.runner.setup import Setup
 from cuelab.sim.runner.sweep import Sweep, opened
 from cuelab.sim.scoring.stored import rescore
 from cuelab.toolsets.progress import progress
@@ -47,14 +46,6 @@ class Summary:
     @property
     def finished(self) -> bool:
         return self.reused + self.done == self.episodes
-
-
-def checked(jobs: Sequence[Job]) -> list[list[Setup]]:
-    """Every job set up, by study."""
-    builder, studies = Builder(), dict[tuple[str, str], list[Setup]]()
-    for job in jobs:
-        studies.setdefault((job.config.db, job.study), []).append(set_up(job, builder))
-    return list(studies.values())
 
 
 async def run_study(
@@ -101,10 +92,6 @@ def enter(db: Database, sweep: Sweep, notify: Notify) -> None:
         notify(f"The scoring of {len(changed)} tasks changed, which moved {len(moves)} stored scores.")
 
 
-def done_episodes(db: Database, study: str) -> set[str]:
-    return {row[0] for row in db.execute("SELECT id FROM episode WHERE study = ? AND status = 'done'", study)}
-
-
 def _prepare(cells: Sequence[Cell]) -> None:
     for each in {id(each): each for cell in cells for each in (cell.toolset, cell.model)}.values():
         each.prepare()
@@ -119,9 +106,7 @@ async def _run(
     notify: Notify,
     gateway: "Gateway | None",
 ) -> None:
-    configs = [cell.config for cell in sweep.cells]
-    cap = min((config.max_cost_usd for config in configs if config.max_cost_usd is not None), default=None)
-    concurrency = min(config.concurrency for config in configs)
+    cap, concurrency = sweep.max_cost_usd, min(cell.config.concurrency for cell in sweep.cells)
     purse, halt = Purse(db, run, cap), Halt()
     paid_for, batcher = awaiting_episodes(db, sweep.study), None
     awaiting = [i for block in _missing(sweep, done) for i in block if i.id in paid_for] if paid_for else []
@@ -129,9 +114,7 @@ async def _run(
         from cuelab.sim.runner.batcher import Batcher
 
         batcher = Batcher(db, halt, notify)
-    throttles = {
-        name: Throttle(most or concurrency, rate) for name, (most, rate) in limits_of(sweep.cells).items()
-    }
+    throttles = {name: Throttle(most or concurrency, rate) for name, (most, rate) in sweep.limits.items()}
     services = Services(purse, halt, throttles, notify, gateway, batcher)
     priced = all(cell.setup.prices for cell in sweep.cells)
 
@@ -164,15 +147,3 @@ def _missing(sweep: Sweep, done: set[str]) -> Iterator[list[Item]]:
         items = (Item(sweep.episode_id(slot, repeat), slot, repeat) for slot, repeat in block)
         if missing := [item for item in items if item.id not in done]:
             yield missing
-
-
-def limits_of(cells: Sequence[Cell]) -> dict[str, tuple[int | None, float | None]]:
-    """For each provider, the strictest concurrency and rate that any arm sets."""
-    limits = {}
-    for provider in {cell.model.provider for cell in cells}:
-        models = [cell.config.model for cell in cells if cell.model.provider == provider]
-        limits[provider] = (
-            min((model.concurrency for model in models if model.concurrency), default=None),
-            min((model.requests_per_minute for model in models if model.requests_per_minute), default=None),
-        )
-    return limits

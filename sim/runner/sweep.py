@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from functools import reduce
 from typing import Any
 
-from cuelab.sim.config.job import Job
+from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.records.factors import named
 from cuelab.sim.records.rows import identity
 from cuelab.sim.runner.cell import ASSUMED_CONTEXT_TOKENS, Cell, episode_context
@@ -51,6 +51,24 @@ class Sweep:
         """As they would be in a study of these arms alone."""
         namings = named([each.declared for each, _ in self.arms.values()])
         return {arm: naming.label for arm, naming in zip(self.arms, namings, strict=True)}
+
+    @property
+    def max_cost_usd(self) -> float | None:
+        """The strictest that any arm sets."""
+        caps = (cell.config.max_cost_usd for cell in self.cells)
+        return min((cap for cap in caps if cap is not None), default=None)
+
+    @property
+    def limits(self) -> dict[str, tuple[int | None, float | None]]:
+        """For each provider, the strictest concurrency and rate that any arm sets."""
+        cells, limits = self.cells, {}
+        for provider in {cell.model.provider for cell in cells}:
+            models = [cell.config.model for cell in cells if cell.model.provider == provider]
+            limits[provider] = (
+                min((m.concurrency for m in models if m.concurrency), default=None),
+                min((m.requests_per_minute for m in models if m.requests_per_minute), default=None),
+            )
+        return limits
 
     def episode_id(self, slot: Slot, repeat: int) -> str:
         return identity(self.study, slot.arm_id, slot.task_id, slot.variant_hash, repeat)
@@ -142,9 +160,7 @@ def _slots(cell: Cell, arm_id: str, own: Identity, study: str) -> Iterator[Slot]
 
 
 def _differences(first: Job, second: Job) -> set[str]:
-    keys = {
-        override.partition("=")[0].lstrip("+") for override in set(first.overrides) ^ set(second.overrides)
-    }
+    keys = map(key_of, set(first.overrides) ^ set(second.overrides))
     return {key for key in keys if key.partition(".")[0] not in ("tasks", "repeats", "shard")}
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from cuelab.sim.scoring.prose import MARKED, enumerated, mentioned
 from cuelab.toolsets.corpus.names import Names, fold
+from cuelab.toolsets.files import well_formed
 
 MAX_ANSWER_CHARACTERS = 100_000
 _MAX_LINE = 2000
@@ -78,7 +79,7 @@ def _from_json(text: str, names: Names) -> list[str]:
     # JSON beside a list of real names is something else, such as a query that the model quotes.
     if not any(map(names.resolve, found)) and any(map(_ITEM.match, text.splitlines())):
         return []
-    return [name.encode("utf-8", "replace").decode().strip() for name in found]
+    return [well_formed(name).strip() for name in found]
 
 
 def _json_names(value: Any, depth: int) -> list[str]:

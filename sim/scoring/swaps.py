@@ -6,6 +6,7 @@ from typing import Any
 
 from cuelab.sim.scoring.picks import answer_text, item_names, json_values
 from cuelab.toolsets.corpus.names import Names
+from cuelab.toolsets.files import well_formed
 
 _OUT, _IN = r"remove[d]?|cut|out|drop|old|take out", r"add(?:ed)?|in|new|put in|replacement"
 _MARKER = re.compile(r"^\s*(?:\**\d{1,3}[.):]\**|[-*•](?=\s))?\s*")
@@ -27,7 +28,7 @@ def read_swaps(answer: str, names: Names) -> list[tuple[str, str]]:
 
 
 def _name(text: str, names: Names) -> str:
-    text = text.encode("utf-8", "replace").decode().strip()
+    text = well_formed(text).strip()
     if not names.resolve(text) and (label := _LABEL.match(text)):
         text = text[label.end() :]
     written = item_names(text, names)[0]

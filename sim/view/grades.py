@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from cuelab.sim.grading.pool import CARD_RUBRICS, pooled_items, task_subjects
 from cuelab.sim.grading.scores import verdict
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import graders_of
 from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.records.rows import Grade
+from cuelab.sim.records.studies import graders_of
 from cuelab.sim.scoring.decks import SLOTS, checked_picks
 from cuelab.sim.scoring.game import CheckedPhase, Verdict, checked_phases
 from cuelab.sim.scoring.scorer import Outcome

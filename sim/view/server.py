@@ -1,7 +1,5 @@
 """Serves the viewer on loopback."""
 
-import os
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +8,7 @@ import uvicorn
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.view.app import application
+from cuelab.toolsets.addresses import listening
 from cuelab.toolsets.errors import InputError
 
 
@@ -19,11 +18,7 @@ def serve(path: Path, port: int, announce: Callable[[str], None]) -> None:
         pass
     if not 0 <= port < 2**16:
         raise InputError(f"--port: {port} is not between 0 and 65535.")
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise InputError(f"--port: cannot listen on {port}: {reason}. --port 0 picks a free one.") from None
+    listener = listening("--port", "127.0.0.1", port, "--port 0 picks a free one.")
     config = uvicorn.Config(
         application(path), log_level="warning", server_header=False, ws="none", lifespan="off"
     )

@@ -79,7 +79,7 @@ def test_no_match_is_lost_between_slices_of_the_file():
         ({"pattern": ""}, "Invalid pattern"),
         ({"pattern": "a" * 1001}, "is too long"),
         ({"pattern": "a", "offset": -1}, "Invalid offset"),
-        ({"pattern": "a", "flags": "i"}, "'flags' was unexpected"),
+        ({"pattern": "a", "flags": "i"}, "grep has no parameter flags"),
         ({}, "'pattern' is a required property"),
     ],
 )

@@ -36,8 +36,11 @@ class Names:
         return written if written in self._exact else self._folded.get(fold(written))
 
     def near(self, written: str, limit: int = 5) -> list[str]:
+        """Names that this may be a slip for, or a part of. Those that merely share a word would mislead."""
         from rapidfuzz import fuzz, process
 
-        spellings = list(self._folded)
-        matches = process.extract(fold(written), spellings, scorer=fuzz.WRatio, limit=limit, score_cutoff=70)
-        return list(dict.fromkeys(self._folded[spelling] for spelling, _, _ in matches))
+        folded = fold(written)
+        alike = process.extract(folded, list(self._folded), scorer=fuzz.ratio, limit=limit, score_cutoff=70)
+        begun = [each for each in self._folded if each.startswith(folded) or f" {folded} " in f"{each} "]
+        spellings = [*sorted(begun, key=len), *(each for each, _, _ in alike)] if folded else []
+        return list(dict.fromkeys(self._folded[each] for each in spellings))[:limit]

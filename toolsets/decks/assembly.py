@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.names import fold
 from cuelab.toolsets.decks.commanders import copy_limit
 from cuelab.toolsets.decks.deck import DECK_SIZE, Deck
 from cuelab.toolsets.decks.leaders import blocks, covers, find_commanders
@@ -42,16 +41,7 @@ def assemble(listing: Listing, corpus: Corpus, given: Sequence[str], overrides: 
 
 
 def near_names(written: str, corpus: Corpus) -> str:
-    from rapidfuzz import fuzz
-
-    def likeness(name: str) -> float:
-        faces = [fold(face) for face in (name, *name.split(" // "))]
-        return max(100 if face.startswith(folded) else fuzz.ratio(folded, face) for face in faces)
-
-    # A card that is too new has no near names, and names that merely share a word would hide that.
-    folded = fold(written)
-    ranked = sorted(corpus.names.near(written, 200), key=likeness, reverse=True)
-    near = [name for name in ranked[:3] if likeness(name) >= 70]
+    near = corpus.names.near(written, 3)
     return f"near names: {'; '.join(near)}" if near else "no near names"
 
 

@@ -1,7 +1,7 @@
 """What a search engine is, and the ranking arithmetic that all engines share."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -40,6 +40,11 @@ def top(scores: NDArray[np.floating], indexes: NDArray[np.intp], limit: int) -> 
         scores, indexes = scores[kept], indexes[kept]
     best: list[int] = indexes[np.lexsort((indexes, -scores))[:limit]].tolist()
     return best
+
+
+def best_for(queries: Sequence[str], rank: Callable[[int], list[list[int]]], limit: int) -> list[int]:
+    """The best for all the queries together. `rank` gives their rankings to a depth."""
+    return fused(rank(limit if len(queries) == 1 else max(limit, FUSION_DEPTH)))[:limit]
 
 
 def fused(rankings: Sequence[Sequence[int]]) -> list[int]:

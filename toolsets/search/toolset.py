@@ -9,12 +9,14 @@ from cuelab.toolsets.corpus.card import listed_text
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import ToolError
 from cuelab.toolsets.hashing import hash_json
-from cuelab.toolsets.search.engine import FUSION_DEPTH, EncodesQueries, Engine, fused
+from cuelab.toolsets.search.engine import EncodesQueries, Engine, best_for
 from cuelab.toolsets.search.filters import FILTER_PARAMETERS, Filters, Mask
 from cuelab.toolsets.server import Batching, Load, Tool, tool_server
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
 MAX_QUERY_LENGTH = 1000
+QUERY = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
+QUERIES = {"type": "array", "items": QUERY, "minItems": 1, "maxItems": 4}
 _LISTED_FORMATS = ("standard", "pioneer", "modern", "legacy", "vintage", "pauper", "commander")
 
 Ranker = Callable[[Sequence[str], Mask, int], list[list[int]]]
@@ -42,25 +44,23 @@ class _CardTools(Toolset):
         return hash_json([self._roles.get(card.id) for card in self._corpus.cards])
 
     def _server(self, rank: Ranker, load: Load | None = None) -> Any:
-        text = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
-        queries = {"type": "array", "items": text, "minItems": 1, "maxItems": 4}
         options = {"limit": {"type": "integer", "minimum": 1}, **FILTER_PARAMETERS}
         search = Tool(
             "search_cards",
             partial(self._search, rank),
-            {"queries": queries, **options},
+            {"queries": QUERIES, **options},
             ("queries",),
             load and Batching(lambda call: call["queries"], load),
         )
         similar = Tool(
             "find_similar",
             partial(self._similar, rank),
-            {"card_name": text, **options},
+            {"card_name": QUERY, **options},
             ("card_name",),
             load and Batching(lambda call: self._queries_like(call["card_name"]), load),
         )
         return tool_server(
-            "search", [search, Tool("get_card", self._get_card, {"name": text}, ("name",)), similar]
+            "search", [search, Tool("get_card", self._get_card, {"name": QUERY}, ("name",)), similar]
         )
 
     def _search(self, rank: Ranker, queries: list[str], limit: int = 0, **filters: Any) -> ToolResult:
@@ -90,7 +90,7 @@ class _CardTools(Toolset):
 
     def _listing(self, rank: Ranker, queries: list[str], mask: Mask, limit: int) -> ToolResult:
         limit = min(limit or self._results, self._results)
-        found = fused(rank(queries, mask, limit if len(queries) == 1 else max(limit, FUSION_DEPTH)))[:limit]
+        found = best_for(queries, partial(rank, queries, mask), limit)
         if not found:
             return ToolResult("No cards match.", empty=True)
         return ToolResult("\n\n".join(map(self._listed, found)))

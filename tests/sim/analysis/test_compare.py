@@ -191,3 +191,11 @@ def test_levels_are_ranked_by_what_their_removal_cost(study):
 def test_a_mistake_names_the_choices(study, arguments, message):
     with pytest.raises(InputError, match=message):
         compare(study("cue", {"none": [1], "tool": [2]}), **{"factor": "cue", "metric": "score"} | arguments)
+
+
+def test_a_sentence_has_dollars_and_quotes_a_wordy_level(study):
+    arms = {"none": [0.01] * 8, "Search  first,\nplease.": [0.025] * 8}
+    (effect,) = compare(study("cue.text", arms, "cost_usd"), "cue.text", "cost_usd")
+    assert effect.sentence.startswith(
+        "Changing cue.text from none to “Search first, please.” raised cost_usd by $0.015, from $0.01 to $0.025"
+    )

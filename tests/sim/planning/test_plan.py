@@ -9,7 +9,8 @@ import pytest
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.planning.billing import Turn, usages
 from cuelab.sim.planning.plan import Question, make_plan, plan_json, print_plan
-from cuelab.sim.runner.study import checked, run_study
+from cuelab.sim.runner.setup import by_study
+from cuelab.sim.runner.study import run_study
 from cuelab.toolsets.errors import InputError
 from support.batches import Batches
 from support.hosted import hosting
@@ -28,7 +29,7 @@ def run(cli, monkeypatch):
         with monkeypatch.context() as keyed:
             for name, key in KEYS.items():
                 keyed.setenv(name, key)
-            (setups,) = checked(Composer().jobs(overrides))
+            (setups,) = by_study(Composer().jobs(overrides))
             assert asyncio.run(run_study(setups, "test", print)).finished
 
     return running

@@ -15,7 +15,8 @@ from cuelab.agents.anthropic_batches import AnthropicBatches
 from cuelab.sim.audit.hosted import reconcile
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.schema import GROUPS
-from cuelab.sim.runner.study import checked, run_study
+from cuelab.sim.runner.setup import by_study
+from cuelab.sim.runner.study import run_study
 from cuelab.toolsets.errors import InputError
 from support.batches import CANCELLED, EXPIRED, MISSING, Batches
 from support.grader import grade_by_hash
@@ -61,7 +62,7 @@ def run(cli, provider, monkeypatch):
         monkeypatch.setenv(name, key)
 
     def running(protocol, *overrides):
-        (setups,) = checked([job([*provider.model(protocol), *overrides])])
+        (setups,) = by_study([job([*provider.model(protocol), *overrides])])
         return asyncio.run(run_study(setups, "test", print))
 
     return running

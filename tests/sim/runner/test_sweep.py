@@ -152,7 +152,7 @@ def test_a_model_without_native_tool_calls_calls_in_text(cli, provider, reply):
     provider.script = lambda request: Say("Done." if request.turn else reply)
     cli("run", *provider.model(), "model.tool_format=text", "toolset=grep", "cue=tool", *cli.tasks("a"))
     first, second = provider.requests
-    assert "tools" not in first.body and '"name": "grep"' in first.system
+    assert "tools" not in first.body and "\n- pattern (string, required): A regular" in first.system
     assert second.texts[-1].startswith("Result of grep:\nMatches 1 to 15")
     assert cli.sql("SELECT tool_calls, answer FROM episodes") == [(1, "Done.")]
     cli("audit")
@@ -197,4 +197,14 @@ def test_chat_completions_gets_a_document_as_one_string_and_it_is_stored_once(cl
     )
     assert all(isinstance(request.history[-1]["content"], str) for request in provider.requests)
     assert cli.sql("SELECT count(*) FROM text WHERE length(body) > 9000 AND body LIKE '%Instant%'") == [1]
+    cli("audit")
+
+
+def test_an_option_whose_class_is_overridden_goes_by_that_class(cli):
+    source = "from cuelab.agents import Model, Reply\nclass Yes(Model):\n async def send(self, _): return Reply('Y')\n"
+    cli.write("mine.py", f"{source}class No(Yes): pass")
+    finished = cli("run", "-m", "model._target_=mine.Yes,mine.No", "toolset=none", *cli.tasks("a"))
+    assert cli.sql("SELECT arm FROM episodes ORDER BY 1") == ["model=No", "model=Yes"]
+    assert cli.sql("SELECT name FROM calls ORDER BY 1") == ["No", "Yes"]
+    assert "baseline" not in finished.out
     cli("audit")

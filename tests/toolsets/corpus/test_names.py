@@ -49,3 +49,9 @@ def test_a_legal_card_beats_a_joke_card_of_its_name(order):
     ]
     corpus = Corpus([parse_card(record) for record in records[::order]])
     assert [corpus.cards[corpus.find(written)].id for written in ("twin", "joke")] == ["real", "joke"]
+
+
+def test_near_names_are_slips_or_parts_and_not_names_that_share_letters():
+    names = Names(["Forest", "Orla, Fen Queen", "Ember Jolt"])
+    assert names.near("Restore from Deck") == names.near("Queen of the Marsh") == names.near("") == []
+    assert names.near("Orla") == names.near("fen queen") == ["Orla, Fen Queen"]

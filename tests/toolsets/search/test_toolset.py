@@ -89,11 +89,15 @@ def test_get_card_adds_legalities_and_rulings_or_gives_near_names(toolset, call)
     [
         ("search", {}, "There is no tool named search."),
         ("search_cards", {}, "'queries' is a required property"),
-        ("search_cards", {"queries": list("abcde")}, "Invalid queries"),
+        ("search_cards", {"queries": list("abcde")}, "is too long (maxItems is 4)."),
         ("search_cards", {"queries": [""]}, "Invalid queries"),
         ("search_cards", {"queries": "a", "limit": 0}, "Invalid limit"),
         ("search_cards", {"queries": "a", "mana_value_max": "cheap"}, "Invalid mana_value_max"),
-        ("search_cards", {"queries": "a", "colour": "U"}, "'colour' was unexpected"),
+        (
+            "search_cards",
+            {"queries": "a", "colour": "U"},
+            "no parameter colour. Its parameters are: queries, limit",
+        ),
         ("search_cards", {"queries": "a", "color_identity": "teal"}, "Use letters from WUBRG"),
         ("search_cards", {"queries": "a", "format": "edh"}, "Use one of: commander, vintage."),
         ("find_similar", {"card_name": "Ember Bolt"}, "Near names: Ember Jolt."),
