@@ -31,6 +31,7 @@ _OVERFLOW = re.compile(
 _NO_TOOLS = re.compile(
     r"(communicating with|connect(ing)? to|tool list from) (the )?MCP server", re.IGNORECASE
 )
+_worth_retrying = retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retry)
 _backoff = wait_random_exponential(multiplier=0.5, min=0.1, max=30)
 
 
@@ -62,7 +63,7 @@ def _classified(status: int, body: str, headers: Mapping[str, str]) -> ProviderE
 
 def retrying(retries: int) -> AsyncRetrying:
     return AsyncRetrying(
-        retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retry),
+        retry=_worth_retrying,
         stop=stop_after_attempt(retries + 1),
         wait=_wait,
         reraise=True,

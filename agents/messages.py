@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from cuelab.agents.usage import Usage, estimate
@@ -53,11 +54,17 @@ class ToolCall:
 
     def replayed(self) -> str:
         """The arguments to send back in the history. Servers reject their own malformed ones."""
-        try:
-            self.parsed()
-        except ToolError:
-            return "{}"
-        return self.arguments
+        return self.arguments if _well_written(self) else "{}"
+
+
+@lru_cache(maxsize=8192)
+def _well_written(call: ToolCall) -> bool:
+    """Every later request of its conversation asks again."""
+    try:
+        call.parsed()
+    except ToolError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)

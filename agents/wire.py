@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -25,6 +26,7 @@ _KEEP_ALIVE_SECONDS = 4
 """Less than the five after which many servers hang up, which a request could cross."""
 _SHORTEST_SECRET = 8
 """Shorter keys are placeholders such as "none", which would be blanked out of ordinary words."""
+_dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 class WireModel(Model):
@@ -78,7 +80,10 @@ class WireModel(Model):
         # Retries are the runner's, so that each is recorded. So are the limits on concurrency.
         # The default pool takes time that grows with the square of its connections, and aiohttp's does not.
         limits = httpx2.Limits(max_connections=0, keepalive_expiry=_KEEP_ALIVE_SECONDS)
-        pool = self.sdk.DefaultAioHttpClient(limits=limits)
+        # Plain HTTP needs no certificates, which are slow to load. With none, a redirect to HTTPS fails safely.
+        plain = (self.base_url or "").startswith("http:")
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True
+        pool = self.sdk.DefaultAioHttpClient(limits=limits, verify=verify)
         # An empty key would send the SDK looking for one in the environment.
         key = self.api_key or "none"
         return self.open_client(
@@ -89,7 +94,13 @@ class WireModel(Model):
         _ = self.client
 
     async def send(self, request: Json) -> Reply:
-        return self.read(*await self.exchange("post", self.path, body=request, options=self.options(request)))
+        # Given a path and a dict, the SDK would work out the address and search the dict anew each time.
+        body, options = _dumps(request).encode(), self.options(request)
+        return self.read(*await self.exchange("post", self._url, content=body, options=options))
+
+    @cached_property
+    def _url(self) -> str:
+        return f"{str(self.client.base_url).rstrip('/')}{self.path}"
 
     def options(self, request: Json) -> Json:
         return self.request_options

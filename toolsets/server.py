@@ -105,7 +105,9 @@ def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
             result, {EMPTY_KEY: result.empty, CACHED_KEY: result.cached, WAIT_KEY: result.wait_ms}
         )
 
-    return Server(name, on_list_tools=list_tools, on_call_tool=call_tool)
+    server = Server(name, on_list_tools=list_tools, on_call_tool=call_tool)
+    server.middleware.clear()  # Tracing, which the records make needless.
+    return server
 
 
 async def _answer(call: _Call) -> ToolResult:

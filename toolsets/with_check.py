@@ -1,16 +1,12 @@
 """Adds the rules check to another toolset."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
 from typing import Any
-
-import yaml
 
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.decks.check_cards import check_cards_tool
 from cuelab.toolsets.decks.deck import Deck
+from cuelab.toolsets.packaged import packaged_yaml
 from cuelab.toolsets.server import tool_server
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
@@ -30,17 +26,10 @@ class WithCheck(Toolset):
         return self._toolset.variant(episode)
 
     def server(self, episode: EpisodeContext) -> Any:
-        tool, words = check_cards_tool(self._corpus, Deck.from_json(episode.data)), _words()
+        tool = check_cards_tool(self._corpus, Deck.from_json(episode.data))
+        words = packaged_yaml("cuelab.conf", "check_cards.yaml")
         parameters = {
             name: {**spec, "description": words["parameters"][name]} for name, spec in tool.parameters.items()
         }
         tool = replace(tool, description=words["description"], parameters=parameters)
         return {"": self._toolset.server(episode), "rules": tool_server("rules", [tool])}
-
-
-@cache
-def _words() -> Mapping[str, Any]:
-    words: Mapping[str, Any] = yaml.safe_load(
-        files("cuelab.conf").joinpath("check_cards.yaml").read_text("utf-8")
-    )
-    return words

@@ -1,7 +1,7 @@
 """`cuelab run` under a launcher that runs each job in another process: Slurm, joblib and the like."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from cuelab.sim.config.compose import Composer
+from cuelab.sim.config.guards import checked_overrides
 from cuelab.sim.config.job import Job
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.studies import done_episodes
@@ -19,9 +20,7 @@ from cuelab.sim.runner.study import Summary
 from cuelab.toolsets.errors import one_line
 
 
-def run_elsewhere(
-    composer: Composer, overrides: Sequence[str], launch: Callable[..., None], command: str
-) -> int:
+def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) -> int:
     jobs = composer.jobs(overrides)
     count = max(job.config.shards for job in jobs)
     sharding = [f"shard=range({count})"] if count > 1 else []
@@ -33,7 +32,7 @@ def run_elsewhere(
     work = partial(_run_job, shares.jobs_folder(path), command)
     try:
         if not summary.finished:
-            launch(lambda config: work(config), *sharding)
+            composer.launch(work, [*checked_overrides(overrides), *sharding])
     except (
         Exception,
         KeyboardInterrupt,

@@ -5,13 +5,14 @@ import io
 import os
 import sys
 
+from cuelab.sim.cli.imports import defer_sdk_imports
 from cuelab.toolsets.errors import InputError
 
 
 def main() -> None:
-    # Importing the SDKs makes a million objects and no garbage. Collecting that often costs a quarter of start-up,
-    # and later stalls the event loop, which would show in the latencies.
+    # Collecting as often as Python would slows every import, and stalls the event loop, which shows in latencies.
     gc.set_threshold(50_000, 20, 100)
+    defer_sdk_imports()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,10 +1,11 @@
 """`cuelab run`: a Hydra app."""
 
 import asyncio
+import gc
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import hydra
 from hydra._internal.utils import get_args_parser
@@ -15,60 +16,74 @@ from cuelab.sim.config import guards
 from cuelab.sim.config.compose import Composer, explained
 from cuelab.sim.config.job import Job
 from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.memory import uncollected
+
+_PLAIN = {"overrides", "run", "multirun", "config_dir", "config_name"}
+"""With any other flag, Hydra's own command line decides what happens."""
+
+
+class _Sweep:
+    """The task that Hydra runs for each job. It only notes the job, so that all can then run together."""
+
+    def __init__(self, composer: Composer, command: str) -> None:
+        self._composer, self._command = composer, command
+        self._jobs: list[Job] = []
+        self._mistake: InputError | None = None
+        self.status = 0
+
+    def __call__(self, config: DictConfig) -> None:
+        try:
+            with explained():
+                self._jobs.append(Job.composed(config, HydraConfig.get()))
+        except InputError as error:  # Raised here, it would follow a line of Hydra's own.
+            self._mistake = self._mistake or error
+
+    def run_all(self) -> None:
+        if self._mistake:
+            raise self._mistake
+        jobs, self._jobs = self._jobs, []
+        if jobs:
+            self.status |= _execute(self._composer.checked(jobs), self._command)
 
 
 def run(arguments: list[str]) -> int:
     # Hydra's parser takes overrides only in one unbroken row, and here flags may stand anywhere.
     parsed = get_args_parser().parse_intermixed_args(arguments)
-    flags = [argument for argument in arguments if argument not in parsed.overrides]
     overrides = guards.checked_overrides(parsed.overrides)
     composer = Composer(parsed.config_dir, parsed.config_name or "config")
-    flags += ["--config-dir", str(composer.folder)] if composer.folder else []
     command = shlex.join(["cuelab", "run", *arguments])
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Lets errors through, to be put into one line.
+    sweep = _Sweep(composer, command)
 
-    def launch(task: Callable[[DictConfig], object], *more: str) -> None:
-        sys.argv[1:] = [*overrides, *more, *flags]
-        os.environ["HYDRA_FULL_ERROR"] = "1"  # Lets errors through, to be put into one line.
+    if (parsed.run and parsed.multirun) or any(vars(parsed)[flag] for flag in vars(parsed).keys() - _PLAIN):
+        flags = [argument for argument in arguments if argument not in parsed.overrides]
+        sys.argv[1:] = [
+            *overrides,
+            *flags,
+            *(["--config-dir", str(composer.folder)] if composer.folder else []),
+        ]
         with explained():
-            hydra.main("pkg://cuelab.conf", "config", version_base="1.3")(task)()
-
-    running = not (parsed.help or parsed.hydra_help or parsed.cfg or parsed.info)
-    if running and composer.launches_elsewhere(parsed.overrides, parsed.multirun):
+            hydra.main("pkg://cuelab.conf", "config", version_base="1.3")(sweep)()
+    elif (launcher := composer.launcher(overrides, parsed.multirun)) in (None, "cuelab"):
+        composer.launch(sweep, overrides, multirun=launcher is not None)
+    else:
         from cuelab.sim.cli.cluster import run_elsewhere
 
-        return run_elsewhere(composer, parsed.overrides, launch, command)
-
-    jobs: list[Job] = []
-    mistakes: list[InputError] = []
-    statuses: list[int] = []
-
-    def describe(config: DictConfig) -> None:
-        try:
-            with explained():
-                jobs.append(Job.composed(config, HydraConfig.get()))
-        except InputError as error:  # Raised here, it would follow a line of Hydra's own.
-            mistakes.append(error)
-
-    def run_all() -> None:
-        if mistakes:
-            raise mistakes[0]
-        statuses.append(execute(composer.checked(jobs), command))
-
-    vars(describe)["run_all"] = run_all
-    launch(describe)
-    if (jobs or mistakes) and not statuses:  # A single run has no launcher.
-        run_all()
-    return max(statuses, default=0)
+        return run_elsewhere(composer, parsed.overrides, command)
+    sweep.run_all()  # A single run has no launcher to call it.
+    return sweep.status
 
 
-def execute(jobs: Sequence[Job], command: str) -> int:
+def _execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.report.ending import print_ending
     from cuelab.sim.report.terminal import warn
     from cuelab.sim.runner.setup import by_study
     from cuelab.sim.runner.study import run_study
 
-    status = 0
-    for setups in by_study(jobs):
+    with uncollected():
+        status, studies = 0, by_study(jobs)
+        gc.freeze()  # Searching the modules and the corpus for garbage would stall the event loop.
+    for setups in studies:
         summary = asyncio.run(run_study(setups, command, warn))
         print_ending(summary)
         status |= not summary.finished

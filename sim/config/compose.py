@@ -8,21 +8,24 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 import yaml
+from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
-from hydra.types import RunMode
+from hydra.types import RunMode, TaskFunction
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from cuelab.sim.config import guards
 from cuelab.sim.config.folder import readable_folder
-from cuelab.sim.config.job import Job
+from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.toolsets.errors import InputError, one_line
 from hydra_plugins.cuelab_launcher import OneProcessLauncher
@@ -38,6 +41,7 @@ class Composer:
         self.folder = None if config_dir is None else readable_folder(config_dir)
         if self.folder:
             search_path.prepend("command-line", f"file://{self.folder}", SearchPathQuery(provider="schema"))
+        self._search_path = search_path
         self._loader, self._name = ConfigLoaderImpl(search_path), config_name
 
     def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
@@ -51,18 +55,30 @@ class Composer:
             parsed = OverridesParser.create(self._loader).parse_overrides([*params, *arguments])
             return self.checked([self._job(each) for each in BasicSweeper.split_arguments(parsed, None)[0]])
 
-    def launches_elsewhere(self, overrides: Sequence[str], multirun: bool) -> bool:
-        """Whether this is a sweep under another launcher than ours."""
-        if not (self.folder or any("hydra/launcher" in override for override in overrides)):
-            return False
+    def launcher(self, overrides: Sequence[str], multirun: bool) -> str | None:
+        """The launcher's name, or None for a single run. Composing is slow, and seldom needed to tell."""
+        if not self.folder and not any(
+            key_of(each).startswith(("hydra", "experiment")) for each in overrides
+        ):
+            return "cuelab" if multirun else None
         with explained():
-            hydra = self._loader.load_configuration(
-                self._name, guards.checked_overrides(overrides), RunMode.MULTIRUN
-            ).hydra
-        return bool(
-            (multirun or hydra.mode == RunMode.MULTIRUN)
-            and hydra.runtime.choices["hydra/launcher"] != "cuelab"
+            hydra = self._loader.load_configuration(self._name, list(overrides), RunMode.MULTIRUN).hydra
+        return (
+            str(hydra.runtime.choices["hydra/launcher"])
+            if multirun or hydra.mode == RunMode.MULTIRUN
+            else None
         )
+
+    def launch(self, task: TaskFunction, overrides: Sequence[str], multirun: bool = True) -> None:
+        """As `hydra.main` would, which composes once more to learn the mode."""
+        version.setbase("1.3")
+        app = Hydra.create_main_hydra2("cuelab", self._search_path)
+        mode = f"hydra.mode={'MULTIRUN' if multirun else 'RUN'}"
+        try:
+            with explained():
+                (app.multirun if multirun else app.run)(self._name, task, [*overrides, mode])
+        finally:
+            GlobalHydra.instance().clear()
 
     def checked(self, jobs: list[Job]) -> list[Job]:
         for job in jobs:

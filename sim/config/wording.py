@@ -4,11 +4,9 @@ Hydra can add to an option by another group's choice, but cannot remove from it 
 """
 
 from collections.abc import Mapping
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-import yaml
+from cuelab.toolsets.packaged import packaged_yaml
 
 _DOCUMENTS = "cuelab.toolsets.corpus.documents.Documents"
 _NO_CORPUS = "cuelab.toolsets.corpus.corpus.Corpus"
@@ -36,10 +34,8 @@ def reworded(config: Any) -> Any:
     return config
 
 
-@cache
-def _packaged(name: str) -> Json:
-    loaded: Json = yaml.safe_load(files("cuelab.conf").joinpath(f"{name}.yaml").read_text("utf-8"))
-    return loaded
+def _packaged(name: str) -> Any:
+    return packaged_yaml("cuelab.conf", f"{name}.yaml")
 
 
 def _swap(own: Json, packaged: Json, wanted: Json) -> None:

@@ -5,13 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib.resources import files
 from itertools import combinations, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import yaml
 
 from cuelab.sim.engines.query import Query
 from cuelab.sim.tasks.needs import Need, complete_tag, needs, rules_texts
@@ -20,6 +18,7 @@ from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.corpus.disguise import Disguised, undisguised
 from cuelab.toolsets.corpus.documents import Documents
 from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.packaged import packaged_yaml
 from cuelab.toolsets.search.filters import Filters, Mask
 
 _WORDINGS = 120
@@ -87,7 +86,7 @@ class _QuerySets:
             yield self._query("wording", clause, holding.to_numpy(zero_copy_only=False), clause)
 
     def _paraphrases(self, found: Sequence[Need]) -> Iterator[Query]:
-        more = yaml.safe_load(files(__package__).joinpath("paraphrases.yaml").read_text("utf-8"))
+        more = packaged_yaml(__package__, "paraphrases.yaml")
         for need in found:
             for text in (*need.does, *more.get(need.name, ())):
                 yield self._query("paraphrase", text, need.cards, need.name)

@@ -22,6 +22,10 @@ APPLICATION_ID = int.from_bytes(b"cueL")
 EXAMPLE = Path(__file__).with_name("example.db")
 """The packaged study, which `--db example` opens."""
 LOCK_SECONDS = 20
+_FIXED = {"call": ("seq",), "episode": ("task",)}
+"""Indexed columns that never change, beside the first."""
+_CHECKPOINT_PAGES = 8000
+"""A checkpoint waits for the disk, and the event loop with it. The log grows to 32 MB between two."""
 T = TypeVar("T")
 Mode = Literal["read", "write", "create"]
 
@@ -137,8 +141,9 @@ def _shape(kind: Any) -> tuple[str, list[str]]:
 @cache
 def _upsert(kind: Any) -> str:
     table, names = _shape(kind)
-    # The first column is always part of the key, and setting it would rewrite the key's index.
-    updates = ", ".join(f"{name} = excluded.{name}" for name in names[1:])
+    # Setting a column, even to the value that it has, rewrites a page of every index that it is in.
+    changing = (name for name in names[1:] if name.strip('"') not in _FIXED.get(table, ()))
+    updates = ", ".join(f"{name} = excluded.{name}" for name in changing)
     values = ", ".join("?" * len(names))
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values}) ON CONFLICT DO UPDATE SET {updates}"
 
@@ -165,6 +170,7 @@ def _connect(path: Path, mode: Mode) -> sqlite3.Connection:
             migrations.upgrade(connection)
         # A commit then survives any crash of the process. A power cut can lose the last ones, never the file.
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA trusted_schema = OFF")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
         connection.execute("PRAGMA query_only = ON" if mode == "read" else "PRAGMA busy_timeout = 5")
         return connection
     except BaseException as error:

@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import yaml
 
 from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.packaged import packaged_yaml
 from cuelab.toolsets.search.filters import Mask
 
 _COMPLETE = 0.5
@@ -30,7 +29,7 @@ class Need:
 
 
 def needs(corpus: Corpus) -> list[Need]:
-    table = yaml.load(files(__package__).joinpath("needs.yaml").read_text("utf-8"), yaml.SafeLoader)
+    table = packaged_yaml(__package__, "needs.yaml")
     texts = pa.array(rules_texts(corpus), pa.large_string())
     lands = np.array(["Land" in card.faces[0].type_line for card in corpus.cards], dtype=bool)
     found = []

@@ -8,13 +8,11 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
 from typing import Any
-
-import yaml
 
 from cuelab.toolsets.corpus.card import COLOR_NAMES
 from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.packaged import packaged_yaml
 
 MAX_SIZE = 1_000_000
 
@@ -84,7 +82,7 @@ class _Role:
 
 @cache
 def _roles() -> list[_Role]:
-    table = yaml.safe_load(files(__package__).joinpath("roles.yaml").read_text("utf-8"))
+    table = packaged_yaml(__package__, "roles.yaml")
     return [_Role(name, **fields) for name, fields in table.items()]
 
 

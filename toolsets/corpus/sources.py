@@ -1,6 +1,5 @@
 """The corpora that `conf/corpus` names."""
 
-import gc
 import hashlib
 import json
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import existing_path
 from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.memory import uncollected
 
 _CACHE_FORMAT = 2
 _CACHED_FROM_SIZE = 1000
@@ -67,17 +67,13 @@ def _parsed(cards: Path, tags: Path | None, rulings: Path | None) -> Corpus:
 def _cached(source: Sequence[object], build: Callable[[], Corpus]) -> Corpus:
     """The corpus that `build` makes, cached by the content of its source."""
     cached = cache_dir("corpora") / f"{hash_json([_CACHE_FORMAT, *source])}.json"
-    # Loading makes a million objects and no garbage, so collecting would only treble its time.
-    gc.disable()
-    try:
+    with uncollected():
         with suppress(OSError, ValueError, KeyError, TypeError, IndexError):
             return _load(cached)
         corpus = build()
         with suppress(OSError):  # A cache that cannot be written only costs time.
             _save(corpus, cached)
         return corpus
-    finally:
-        gc.enable()
 
 
 def _hash_file(path: Path) -> str:
