@@ -11,13 +11,15 @@ model:
   tool_format: text
   max_tokens: 120
   temperature: 0.7
+  price: {input: 0, output: 0}
 toolset:
   results: 5
 budget:
-  tool_calls: 2
-  turns: 3
+  tool_calls: 1 # Given two, this model makes the same call twice.
+  turns: 2
 tasks:
-  limit: 8
+  split: test
+  limit: 26
 hydra:
   mode: MULTIRUN
   sweeper:
