@@ -15,6 +15,8 @@ MAX_PICKS = 20
 
 
 class AnswerScorer(Scorer):
+    version = "2"
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
 

@@ -25,6 +25,8 @@ def checked_picks(corpus: Corpus, task: Task, answer: str) -> list[tuple[str, tu
 
 
 class DeckScorer(Scorer):
+    version = "2"
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cuelab.sim.scoring.prose import MARKED, enumerated, mentioned
+from cuelab.sim.scoring.prose import MARKED, enumerated, looks_like_name, marked_names, mentioned
 from cuelab.toolsets.corpus.names import Names, fold
 from cuelab.toolsets.files import well_formed
 
@@ -99,14 +99,19 @@ def _json_names(value: Any, depth: int) -> list[str]:
 
 def _from_lists(lines: list[str], names: Names) -> list[str]:
     lines = [part for line in lines for part in _unfolded(line)]
-    items = [(len(m[1].expandtabs(4)), m[2]) for line in lines if (m := _ITEM.match(line))]
+    matches = [match for line in lines if (match := _ITEM.match(line))]
+    items = [(len(match[1].expandtabs(4)), match[2]) for match in matches]
+    numbered = [any(map(str.isdigit, match.string[: match.start(2)])) for match in matches]
     found, parent = _from_table(lines, names), None
     for number, (indent, text) in enumerate(items):
         if parent is not None and indent > parent + 1:
             continue  # A remark on the pick above.
         picks = item_names(text, names)
-        children = [child for depth, child in items[number + 1 : number + 2] if depth > indent + 1]
-        heading = children and not any(map(names.resolve, picks[:1] if text.rstrip("*")[-1:] != ":" else ()))
+        colon, known = text.rstrip("*").endswith(":"), any(map(names.resolve, picks[:1]))
+        # Bullets under a numbered heading need no indent.
+        opens = colon and not known and numbered[number : number + 2] == [True, False]
+        children = [child for depth, child in items[number + 1 : number + 2] if opens or depth > indent + 1]
+        heading = children and (colon or not known)
         if heading and any(map(names.resolve, item_names(children[0], names)[:1])):
             parent = None
         else:
@@ -161,9 +166,13 @@ def item_names(text: str, names: Names) -> list[str]:
     several = enumerated(head, names) or _labels(text[len(head) :], names)
     if any(map(names.resolve, several)):
         return several
-    inside = [] if marked else mentioned(head, names, opening_counts=True)[:1]
-    if any(map(names.resolve, inside)):
-        return inside
+    if not marked:
+        inside = mentioned(head, names, opening_counts=True)[:1]
+        quoted = [name for _, name in marked_names(head, names)]
+        if quoted and inside == quoted[:1]:
+            return quoted
+        if any(map(names.resolve, inside)):
+            return inside
     return [head.strip(' *_`"“”.,;:[]')[:200]]
 
 
@@ -190,6 +199,8 @@ def _from_lines(lines: list[str], names: Names) -> list[str]:
             found.append(line)
         elif several := enumerated(line, names):
             found += several
+        elif len(lines) == 1 and looks_like_name(line):
+            found += mentioned(line, names) or [line]
         else:
             found += head if one_a_line and (leads or short) else mentioned(line, names)
     return found

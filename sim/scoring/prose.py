@@ -1,6 +1,7 @@
 """Finds names in running text, where only capitals, commas and emphasis show where one begins and ends."""
 
 import re
+from collections.abc import Iterator
 
 from cuelab.toolsets.corpus.names import Names
 
@@ -29,13 +30,25 @@ def enumerated(text: str, names: Names) -> list[str]:
     return items if len(items) > 1 and (plausible or mostly) and not titled and not led_in else []
 
 
+def looks_like_name(text: str) -> bool:
+    """One word with a capital could be any word."""
+    return " " in text and _RUN.fullmatch(text) is not None
+
+
+def marked_names(text: str, names: Names) -> Iterator[tuple[re.Match[str], str]]:
+    """The names in quotation marks or emphasis."""
+    for mark in MARKED.finditer(text):
+        inner = mark[mark.lastindex or 0].strip().rstrip(".,")
+        called = text.endswith((" called ", " named "), 0, mark.start()) and _RUN.fullmatch(inner)
+        if names.resolve(inner) or called or looks_like_name(inner):
+            yield mark, inner
+
+
 def mentioned(text: str, names: Names, opening_counts: bool = False) -> list[str]:
     found: list[tuple[int, str]] = []
-    for mark in MARKED.finditer(text):
-        inner = mark[mark.lastindex or 0].strip()
-        if names.resolve(inner) or (_RUN.fullmatch(inner) and " " in inner):
-            found.append((mark.start(), inner))
-            text = text[: mark.start()] + "·" * len(mark[0]) + text[mark.end() :]
+    for mark, name in list(marked_names(text, names)):
+        found.append((mark.start(), name))
+        text = text[: mark.start()] + "·" * len(mark[0]) + text[mark.end() :]
     for run in _RUN.finditer(text):
         before = text[max(0, run.start() - 12) : run.start()]
         opens = _SENTENCE_START.search(before) is not None
