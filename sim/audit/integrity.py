@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.records import rows, studies
-from cuelab.sim.records.database import Database, empty_database
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.opening import empty_database
 from cuelab.sim.records.texts import MissingTextError
 from cuelab.sim.records.totals import call_digest, episode_digest
 from cuelab.sim.scoring.stored import stored_task

@@ -27,7 +27,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except Exception as error:
-        from cuelab.sim.records.database import RecordsError
+        from cuelab.sim.records.opening import RecordsError
         from cuelab.sim.records.texts import MissingTextError
         from cuelab.sim.report.terminal import warn
 

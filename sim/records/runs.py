@@ -10,7 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cuelab.sim.records.database import Database, RecordsError, now
+from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Run
 
 _PACKAGES = (

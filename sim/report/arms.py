@@ -36,7 +36,9 @@ def print_arms(db: Database, study: str) -> None:
 
 def print_heading(db: Database, study: str, results: Results, grader: str | None) -> None:
     tasks = results.episodes["task"].nunique()
-    terminal.say(f"Study {study}. Arms: {len(results.levels)}. Tasks: {tasks:,}.")
+    terminal.say(
+        f"Study {study}. Arms: {len(results.levels)}. Tasks: {tasks:,}. Models: {facts.models(db, study)}."
+    )
     terminal.say(*facts.provenance(db, study), *facts.graders_in_use(db, study, grader), "")
 
 

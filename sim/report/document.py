@@ -56,6 +56,7 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
         runs = db.execute("SELECT command FROM run WHERE study = ? ORDER BY started_at", study)
         return {
             "study": study,
+            "models": facts.models(db, study),
             "names": names,
             "metrics": metrics,
             "tasks": results.episodes["task"].nunique(),

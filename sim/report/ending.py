@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.report import terminal
 from cuelab.sim.runner.study import Summary
 

@@ -26,6 +26,12 @@ def provenance(db: Database, study: str) -> list[str]:
     return notes
 
 
+def models(db: Database, study: str) -> str:
+    """By the names that were sent to the providers, where they have any."""
+    names = (db.texts.get_json(arm.behaviour)["model"].get("name", arm.model) for arm in arms_of(db, study))
+    return ", ".join(map(str, dict.fromkeys(names)))
+
+
 def sources(db: Database, study: str, grader: str | None) -> dict[str, str]:
     """By graded metric, where its figures come from, as in `model-labelled by sonnet`."""
     used = score_sources(db, study, grader)

@@ -15,8 +15,9 @@ from cuelab.agents.batches import BatchApi, BatchTooLargeError, Ended, Tag
 from cuelab.agents.hosting import is_hosted
 from cuelab.agents.messages import Json, Reply
 from cuelab.agents.model import ContextOverflowError, FatalProviderError, ProviderError
-from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.database import Database
 from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Call, identity
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.halt import Halt

@@ -53,19 +53,18 @@ class Purse:
         """Runs `record` in the transaction that takes the reservation."""
 
         def attempt() -> bool:
-            if self.cap is not None and amount and self.charged + amount > self.cap:
-                return False
-            record()
-            self._add(amount)
-            return True
-
-        while not await self._db.write(attempt):
+            if self.cap is None or not amount or self.charged + amount <= self.cap:
+                record()
+                self._add(amount)
+                self.reserved += amount
+                return True
             if not self.reserved and not self._others_in_flight():
-                if await self._db.write(attempt):  # Another run may have settled in between.
-                    break
                 self.reached = True
                 raise CapReachedError
             self._settled.clear()
+            return False
+
+        while not await self._db.write(attempt):
             self.waiting += 1
             try:
                 # Only another run's settlements need polling for. Ours may be a day away, in a batch.
@@ -73,18 +72,15 @@ class Purse:
                     await asyncio.wait_for(self._settled.wait(), None if self.reserved else _POLL_SECONDS)
             finally:
                 self.waiting -= 1
-        self.reserved += amount
 
     async def settle(self, reserved: int, charge: int, record: Callable[[], None]) -> None:
         def settlement() -> None:
+            self.reserved -= reserved
+            self._settled.set()
             record()
             self._add(charge - reserved)
 
-        try:
-            await self._db.write(settlement)
-        finally:
-            self.reserved -= reserved
-            self._settled.set()
+        await self._db.write(settlement)
 
     def _add(self, amount: int) -> None:
         if amount:

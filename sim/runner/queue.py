@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.database import Database
 from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Run
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.episode import claim, play

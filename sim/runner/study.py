@@ -6,7 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from cuelab.agents.throttle import Throttle
-from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import recorded_run
 from cuelab.sim.records.studies import done_episodes

@@ -12,7 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from cuelab.sim.records.database import Database, RecordsError
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.texts import MissingTextError
 from cuelab.sim.report.document import report_values
 from cuelab.sim.report.pages import render

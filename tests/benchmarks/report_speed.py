@@ -37,7 +37,7 @@ def write_study(path, episodes, repeats):
     draw = random.Random(0)
     with Database(path, "create") as db, db.transaction():
         db.execute("PRAGMA cache_size = -500000")
-        blank, price = db.texts.put_json({}), db.texts.put_json(vars(PRICE))
+        blank, price = db.texts.put_json({"model": {}}), db.texts.put_json(vars(PRICE))
         db.save(Study("large", now()))
         db.save(Run("run", "large", "agent", now(), "python tests/benchmarks/report_speed.py", blank, now()))
         arms = []

@@ -27,6 +27,7 @@ def test_the_report_stands_alone_and_shows_the_study(page, cues, markup):
     page.on("request", lambda request: requests.append(request.url))
     opened(page, cues)
 
+    assert page.locator("header .note").inner_text().startswith("scripted: 4 arms, 10 tasks")
     assert requests == [page.url] and page.locator("script, img").count() == 0
     assert page.locator("h2").first.inner_text() == "Findings"
     assert "raised correct by 72.2 points" in page.locator(".findings li").first.inner_text()

@@ -1,0 +1,106 @@
+"""Opens results.db: checks the file, sets up an empty one and migrates an older one."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Literal
+
+from cuelab.sim.records import migrations
+from cuelab.toolsets.cache import cache_dir, replacing
+from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.hashing import hash_json
+
+APPLICATION_ID = int.from_bytes(b"cueL")
+EXAMPLE = Path(__file__).with_name("example.db")
+"""The packaged study, which `--db example` opens."""
+LOCK_SECONDS = 20
+_CHECKPOINT_PAGES = 8000
+"""A checkpoint waits for the disk, and the event loop with it. The log grows to 32 MB between two."""
+Mode = Literal["read", "write", "create"]
+
+
+class RecordsError(Exception):
+    """The database cannot be written or read any more: it is locked, full, read-only or damaged."""
+
+
+def connect(path: Path, mode: Mode) -> sqlite3.Connection:
+    if path.is_dir():
+        raise InputError(f"db: {path} is a folder, not a file.")
+    if not path.exists() and mode != "create":
+        raise InputError(f"{path} does not exist. Run a study first, or use --db FILE or --db example.")
+    connection = None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        writable = os.access(path.parent, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
+        writable &= path != EXAMPLE
+        if not writable and mode != "read":
+            raise InputError(f"db: {path} is read-only, or its folder is.")
+        # Without a log beside it, a file that nobody can write is read with no locks, which need a folder.
+        options = "" if writable else "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
+        uri = path.resolve().as_uri() + options
+        connection = sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None)
+        if _revision(connection, path, mode) != migrations.REVISIONS[-1]:
+            if not writable:
+                connection.backup(connection := sqlite3.connect(":memory:", isolation_level=None))
+            migrations.upgrade(connection)
+        # A commit then survives any crash of the process. A power cut can lose the last ones, never the file.
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA trusted_schema = OFF")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+        connection.execute("PRAGMA query_only = ON" if mode == "read" else "PRAGMA busy_timeout = 5")
+        return connection
+    except BaseException as error:
+        if connection is not None:
+            connection.close()
+        if isinstance(error, OSError):
+            raise InputError(f"db: cannot open {path}: {error.strerror}.") from None
+        if isinstance(error, sqlite3.OperationalError):
+            raise RecordsError(f"cannot open {path}: {error}.") from None
+        if isinstance(error, sqlite3.DatabaseError):
+            raise InputError(f"{path} is not a cuelab database, or is damaged ({error}).") from None
+        raise
+
+
+def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
+    """Checks the file before anything is written to it. Only an empty one is set up."""
+    if mode == "create" and _is_empty(connection):
+        statements = empty_database()
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:  # This pragma does not wait for a second run that is creating the same file.
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        connection.execute("BEGIN IMMEDIATE")
+        for statement in statements if _is_empty(connection) else ():
+            connection.execute(statement)
+        connection.commit()
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise InputError(f"{path} is not a cuelab database. It is left as it was.")
+    revision: str = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+    if revision not in migrations.REVISIONS:
+        raise InputError(f"{path} was written by a newer cuelab (format {revision}). Upgrade to open it.")
+    return revision
+
+
+def _is_empty(connection: sqlite3.Connection) -> bool:
+    return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+
+
+def empty_database() -> list[str]:
+    """What the migrations make of an empty file. It is cached, as Alembic takes a second to import."""
+    sources = [path.read_text("utf-8") for path in sorted(migrations.FOLDER.glob("versions/v*.py"))]
+    cached = cache_dir("schemas") / f"{hash_json(sources)}.sql"
+    if cached.exists():
+        script = cached.read_text("utf-8")
+    else:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            migrations.upgrade(connection)
+            script = "\n\n".join(list(connection.iterdump())[1:-1])
+        with suppress(OSError), replacing(cached) as temporary:
+            temporary.write_text(script, "utf-8")
+    return [*script.split("\n\n"), f"PRAGMA application_id = {APPLICATION_ID}"]
