@@ -22,6 +22,7 @@ MAX_UNDER_WAY = 100_000
 _GUESSED_REQUEST_BYTES = 10_000
 _POLL_SECONDS = 0.2
 _RAMP_FROM = 32
+_RAMP_SECONDS = 0.001
 _RESUME_SECONDS = 0.01
 
 
@@ -93,9 +94,8 @@ class Queue:
                     self._start(item)
                     if self._active > crowd and not self._services.batcher:
                         # Episodes that start together move in step, and each then waits for the work of all.
-                        # One for each turn of the event loop spreads them as far as their own work does.
                         crowd = self._active
-                        await asyncio.sleep(0)
+                        await asyncio.sleep(_RAMP_SECONDS)
             while self._under_way:
                 await self._an_ending()
             if not self._busy or self._services.purse.reached:

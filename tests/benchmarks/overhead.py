@@ -125,8 +125,11 @@ class Bench:
         yield "Start-up to the first request, s", each, f"{share:.2f} of Inspect's", share <= 1 / 3
 
     def flight(self):
-        share = 2 * 4 * 5 / self.run("cuelab", 2000, concurrency=1000, delay=5).serving
-        yield "1,000 in flight, 5 s a reply, % of ideal", {"cuelab": 100 * share}, "target 90", share >= 0.9
+        """From the first request to the last reply, so the seconds that fill the thousand places count too."""
+        for episodes in (2000, 6000):
+            share = episodes / 1000 * 4 * 5 / self.run("cuelab", episodes, concurrency=1000, delay=5).serving
+            title = f"1,000 in flight, 5 s a reply, {episodes:,} episodes, % of ideal"
+            yield title, {"cuelab": 100 * share}, "target 90", share >= 0.9
 
     def scale(self):
         small, large = (self.run("cuelab", episodes, calls=0) for episodes in (10_000, 100_000))
