@@ -18,6 +18,8 @@ EXAMPLE = Path(__file__).with_name("example.db")
 LOCK_SECONDS = 20
 _CHECKPOINT_PAGES = 8000
 """A checkpoint waits for the disk, and the event loop with it. The log grows to 32 MB between two."""
+_CACHE_KIB = 32_000
+"""Keys are hashes, so writes land all over the indexes. This holds those of about 100,000 episodes."""
 Mode = Literal["read", "write", "create"]
 
 
@@ -48,6 +50,7 @@ def connect(path: Path, mode: Mode) -> sqlite3.Connection:
         # A commit then survives any crash of the process. A power cut can lose the last ones, never the file.
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA trusted_schema = OFF")
         connection.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         connection.execute("PRAGMA query_only = ON" if mode == "read" else "PRAGMA busy_timeout = 5")
         return connection
     except BaseException as error:
