@@ -18,13 +18,17 @@ def listing(tools: Iterable[ToolDefinition]) -> str:
     return "\n\n".join(f"{t.name}: {_indented(t.description)}{_parameters(t.schema)}" for t in tools)
 
 
+def entry_of(text: str, name: str, schema: dict[str, Any]) -> re.Match[str] | None:
+    """The last that fits, since the listing follows the system prompt, which may name a tool too."""
+    entry = rf"(?<![\w-]){re.escape(name)}: (.*(?:\n{_INDENT}.*)*){re.escape(_parameters(schema))}"
+    return max(re.finditer(entry, text), key=re.Match.start, default=None)
+
+
 def unlisted(text: str, name: str, schema: dict[str, Any]) -> tuple[str, str | None]:
     """The text without this tool's entry, and the description that the entry held. None if it has none."""
-    entry = rf"(?<![\w-]){re.escape(name)}: (.*(?:\n{_INDENT}.*)*){re.escape(_parameters(schema))}"
-    # The listing follows the system prompt, which may name a tool too.
-    for found in reversed(list(re.finditer(entry, text))):
-        return text[: found.start()] + text[found.end() :], found[1].replace(f"\n{_INDENT}", "\n")
-    return text, None
+    if (found := entry_of(text, name, schema)) is None:
+        return text, None
+    return text[: found.start()] + text[found.end() :], found[1].replace(f"\n{_INDENT}", "\n")
 
 
 def _indented(text: str) -> str:

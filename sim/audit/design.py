@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cuelab.agents.tool_listing import unlisted
+from cuelab.agents.tool_listing import entry_of, unlisted
 from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import tools_seen
 from cuelab.sim.records.requests import RequestParts, request_parts
@@ -29,8 +29,14 @@ def sent(record: EpisodeRecord) -> Iterator[tuple[Call, RequestParts]]:
 
 
 def _with_text_tools(parts: RequestParts, offered: Sequence[dict[str, Any]]) -> RequestParts:
+    """The tools come in the prompt's order, so that it can be held against the arm's."""
+
+    def place(tool: dict[str, Any]) -> int:
+        found = entry_of(parts.system, tool["name"], tool["schema"])
+        return found.start() if found else -1
+
     system, tools = parts.system, {}
-    for tool in offered:
+    for tool in sorted(offered, key=place):
         system, description = unlisted(system, tool["name"], tool["schema"])
         if description is not None:
             tools[tool["name"]] = {"description": description, "schema": tool["schema"]}

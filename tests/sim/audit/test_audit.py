@@ -212,3 +212,17 @@ def test_an_edited_grade(cli, provider):
     cli("grade", *provider.model())
     cli.sql("UPDATE grade SET value = 0")
     assert "is not what scripted replied" in cli("audit", status=1).out
+
+
+def test_tools_listed_in_another_order_than_the_arm_has_them(cli, provider):
+    source = """
+from cuelab.agents import text_tools
+from cuelab.toolsets.search.toolset import SearchToolset
+listing = text_tools.listing
+text_tools.listing = lambda tools: listing(tools[::-1])
+"""
+    provider.script = lambda request: Say("Done.")
+    cli.write("backwards.py", source)
+    settings = "model.tool_format=text engine=bm25 toolset._target_=backwards.SearchToolset"
+    cli("run", *provider.model(), *settings.split(), *cli.tasks("a"))
+    assert "its tools are not those of its arm" in cli("audit", status=1).out
