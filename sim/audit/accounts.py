@@ -12,6 +12,7 @@ from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import reconcile
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.rows import NANO
+from cuelab.sim.records.studies import charge_of
 from cuelab.sim.records.totals import executed, totals
 
 
@@ -84,10 +85,7 @@ def check_costs(record: EpisodeRecord) -> Iterator[Finding]:
 def check_charges(db: Database, study: str) -> Iterator[Finding]:
     query = "SELECT total(charge) FROM call JOIN episode e ON e.id = episode WHERE e.study = ? AND e.role = ?"
     for role in ("agent", "grader"):
-        held, summed = (
-            db.value(f"SELECT {role}_charge FROM study WHERE name = ?", study),
-            db.value(query, study, role),
-        )
+        held, summed = charge_of(db, study, role), db.value(query, study, role)
         if held != summed:
             yield Finding(
                 "totals",

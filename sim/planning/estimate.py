@@ -13,7 +13,7 @@ from cuelab.sim.planning.billing import Spend, total
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.factors import Declared, named
 from cuelab.sim.records.rows import NANO
-from cuelab.sim.records.studies import agent_charge, arms_of, done_episodes
+from cuelab.sim.records.studies import arms_of, charge_of, done_episodes
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.delegation import check_delegation
 from cuelab.sim.runner.setup import by_study
@@ -135,7 +135,7 @@ def _past(path: str, study: str) -> _Past:
         return past
     with Database(path) as db, db.snapshot():
         past.done = done_episodes(db, study)
-        past.charged = agent_charge(db, study) / NANO
+        past.charged = charge_of(db, study) / NANO
         arms = arms_of(db, study)
         past.declared = {arm.id: Declared(**db.texts.get_json(arm.declared)) for arm in arms}
         likeness = {arm.id: _likeness(db.texts.get_json(arm.behaviour)) for arm in arms}

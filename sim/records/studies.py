@@ -29,9 +29,9 @@ def graders_of(db: Database, study: str) -> list[str]:
     return [row[0] for row in db.execute(query, study)]
 
 
-def agent_charge(db: Database, study: str) -> int:
-    """What counts against the study's cap so far, in billionths of a dollar."""
-    return db.value("SELECT agent_charge FROM study WHERE name = ?", study) or 0
+def charge_of(db: Database, study: str, role: str = "agent") -> int:
+    """What counts against that role's cap so far, in billionths of a dollar."""
+    return db.value(f"SELECT {role}_charge FROM study WHERE name = ?", study) or 0
 
 
 def levels_of(arm: Arm) -> dict[str, str | None]:

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from cuelab.sim.analysis.metrics import FAULT_PREFIXES
 from cuelab.sim.analysis.sentences import counted
 from cuelab.sim.report import facts, findings, metrics
 from cuelab.sim.report.terminal import plain
@@ -46,7 +47,9 @@ def _environment() -> Environment:
         *(findings.factors_of, facts.dollars, counted, excerpt, zip),
     ]
     environment.globals.update(
-        {function.__name__: function for function in functions}, meanings=metrics.MEANINGS
+        {function.__name__: function for function in functions},
+        meanings=metrics.MEANINGS,
+        fault_prefixes=FAULT_PREFIXES,
     )
     environment.tests["found"] = findings.is_found
     return environment

@@ -9,6 +9,7 @@ from cuelab.agents.usage import size
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import is_alive
+from cuelab.sim.records.studies import charge_of
 from cuelab.sim.runner.cell import Cell
 
 _POLL_SECONDS = 0.2
@@ -47,7 +48,7 @@ class Purse:
     @property
     def charged(self) -> int:
         """The study's spend, with every reservation that still stands."""
-        return int(self._db.value(f"SELECT {self._column} FROM study WHERE name = ?", self._run.study))
+        return charge_of(self._db, self._run.study, self._run.role)
 
     async def reserve(self, amount: int, record: Callable[[], None]) -> None:
         """Runs `record` in the transaction that takes the reservation."""

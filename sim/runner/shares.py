@@ -16,7 +16,7 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.merge import copy_episodes, merge_files
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import is_alive
-from cuelab.sim.records.studies import agent_charge, done_episodes
+from cuelab.sim.records.studies import charge_of, done_episodes
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.setup import by_study
 from cuelab.sim.runner.study import Notify, Summary, enter, run_study
@@ -96,7 +96,7 @@ def _write_shares(
     db: Database, sweep: Sweep, assigned: dict[str, tuple[Cell, list[str]]], folder: Path
 ) -> None:
     """What is left of the cap goes to the paid jobs by their number of episodes. Rates are shared evenly."""
-    cap, spent = sweep.max_cost_usd, agent_charge(db, sweep.study)
+    cap, spent = sweep.max_cost_usd, charge_of(db, sweep.study)
     paid = {
         name: len(ids)
         for name, (cell, ids) in assigned.items()
@@ -112,7 +112,7 @@ def _write_shares(
     for name, (cell, episodes) in assigned.items():
         with Database(folder / f"{name}.db", "create") as own:
             copy_episodes(own, db, sweep.study, set(episodes))
-            brought = agent_charge(own, sweep.study)
+            brought = charge_of(own, sweep.study)
         left = (
             None
             if cap is None
