@@ -1,0 +1,2 @@
+_target_: mine.Relay
+kwargs: {timeout: 3}

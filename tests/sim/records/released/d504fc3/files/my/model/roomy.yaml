@@ -1,0 +1,2 @@
+defaults: [local, _self_]
+max_tokens: 16000

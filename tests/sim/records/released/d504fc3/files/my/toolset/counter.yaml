@@ -1,0 +1,2 @@
+_target_: mine.Counter
+kwargs: {env: staging, extra: 0}

@@ -1,0 +1,6 @@
+- {id: jars, prompt: "How many jars are there?", expected: 42, cluster: glass}
+- {id: bottles, prompt: "How many bottles are there?", expected: 41, cluster: glass}
+- {id: vases, prompt: "How many vases are there?", expected: {numeric: 41, tools: stock}, cluster: glass}
+- {id: bowls, prompt: "How many bowls are there?", expected: 42, cluster: glass}
+- {id: nails, prompt: "Where are the nails?", expected: cellar, cluster: iron}
+- {id: hinges, prompt: "Where are the hinges?", expected: {rubric: It names a place., tools: stock}, cluster: iron}
