@@ -17,6 +17,8 @@ class StopReason(StrEnum):
     EMPTY_REPLY = "empty_reply"
     EMPTY_TOOL_CALLS = "empty_tool_calls"
     INVALID_REPLY = "invalid_reply"
+    UNPARSED_CALL = "unparsed_call"
+    """The reply is a tool call written as text. It is not run."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from cuelab.agents.budget import Budget, Meter, StopReason
 from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
 from cuelab.agents.model import ContextOverflowError, Model
 from cuelab.agents.prompt import Prompt
+from cuelab.agents.unparsed_calls import is_unparsed_call
 from cuelab.toolsets.connection import ToolDefinition, ToolResult
 
 _ENDINGS = {
@@ -102,8 +103,13 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
         if reply.finish in _UNSAFE_TO_CALL or not (reply.tool_calls or reply.finish is Finish.PAUSE):
             for call in reply.tool_calls:
                 await calls.refuse(call, f"Not run: the reply ended with {reply.finish}.")
-            answered = (closing or StopReason.ANSWER) if answer.strip() else StopReason.EMPTY_REPLY
-            return Ending(_ENDINGS.get(reply.finish, answered), answer)
+            reason = _ENDINGS.get(reply.finish) or (closing if answer.strip() else StopReason.EMPTY_REPLY)
+            names = [tool.name for tool in agent.tools]
+            if reason in (None, StopReason.EMPTY_TOOL_CALLS) and is_unparsed_call(
+                answer, names, meter.tool_calls > 0
+            ):
+                reason = StopReason.UNPARSED_CALL
+            return Ending(reason or StopReason.ANSWER, answer)
 
         answerable = _answerable(reply.tool_calls, turns)
         turns.append(replace(reply, tool_calls=answerable))

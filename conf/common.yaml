@@ -50,7 +50,7 @@ tasks:
       {% if filters %}
       Constraints: {% for key, value in filters | dictsort %}{{ key }} = {{ value if value is string or value is number else value | join(", ") }}{{ "." if loop.last else "; " }}{% endfor %}
       {% endif %}
-    # The answer formats. A task names the one that it wants.
-    names: >-
-      Answer with a numbered list of at most 20 exact names, the best first, one on each line and nothing else.
-    text: End with your answer, stated briefly.
+    # The answer formats. A task names the one that it wants. Each speaks of the final answer alone: told to answer
+    # with a numbered list and nothing else, a model writes its tool call as the first item.
+    names: Your final answer should list at most 20 exact names, the best first, one on each line.
+    text: Your final answer should end with a line that begins "Answer:".

@@ -16,9 +16,7 @@ documents:
     scorer:
       _target_: cuelab.sim.scoring.documents.DocumentScorer
     templates:
-      names: >-
-        Answer with a numbered list of at most 20 exact document ids, the best first, one on each line and
-        nothing else.
+      names: Your final answer should list at most 20 exact document ids, the best first, one on each line.
 
 # The toolsets over documents, by the class that each replaces. A null removes a key.
 toolsets:

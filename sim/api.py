@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.report.terminal import warn
+from cuelab.sim.runner.defaults import with_study_defaults
 from cuelab.sim.runner.setup import by_study
 from cuelab.sim.runner.study import Summary, run_study
 from cuelab.toolsets.errors import InputError
@@ -17,7 +18,7 @@ async def run_async(*overrides: str, config_dir: str | Path | None = None) -> Su
     if not all(isinstance(override, str) for override in overrides):
         raise InputError('Give each override as an argument of its own: run("cue=none,tool", "repeats=3").')
     folder = None if config_dir is None else str(config_dir)
-    setups, *others = by_study(Composer(folder).jobs(overrides))
+    setups, *others = by_study(with_study_defaults(Composer(folder).jobs(overrides), warn))
     if others:
         raise InputError("study, db: one call runs one study. Make a call for each.")
     command = ["cuelab", "run", "-m", *(["--config-dir", folder] if folder else []), *overrides]

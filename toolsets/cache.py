@@ -2,13 +2,14 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
 from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.hashing import hash_json
 
 
 def cache_dir(*parts: str) -> Path:
@@ -18,6 +19,17 @@ def cache_dir(*parts: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot create {folder}: {error.strerror}. Set CUELAB_CACHE to a folder.") from None
+    return folder
+
+
+def cached_folder(kind: str, texts: Mapping[str, str]) -> Path:
+    """A folder that holds these files, by their paths inside it."""
+    folder = cache_dir(kind, hash_json(texts))
+    for relative, text in texts.items():
+        if not (path := folder / relative).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as temporary:
+                temporary.write_text(text, "utf-8")
     return folder
 
 

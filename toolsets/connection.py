@@ -4,20 +4,22 @@ import json
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from cuelab.toolsets.errors import ToolError, ToolServerError
+from cuelab.toolsets.errors import ServerCrashError, ToolError, ToolServerError
 from cuelab.toolsets.files import well_formed
-from cuelab.toolsets.links import Link, linked
+from cuelab.toolsets.links import Build, Link, linked
 from cuelab.toolsets.portable import portable_name, portable_schema
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
+from cuelab.toolsets.turns import Turns
 
 if TYPE_CHECKING:
     from mcp import Client, types
 
 MAX_TOOLS = 1000
+_LONGEST_EMPTY = 300
 
 # Keys of a result's `_meta`, by which a server says that nothing matched, that a cache shortened the call,
 # and how long the call queued.
@@ -43,6 +45,10 @@ class Offer:
     """Text to read in the prompt. Blank lines mark where it may be cut into parts."""
     notices: tuple[str, ...] = ()
     """For the user: what had to be changed for providers to accept the tools."""
+    builds: Mapping[str, Build] = field(default_factory=dict)
+    """By server."""
+    outside: bool = False
+    """Whether any server is another process, whose code can change unseen."""
 
 
 @dataclass(frozen=True)
@@ -66,19 +72,25 @@ class _Route:
 
 
 class Connection:
-    def __init__(self, links: Mapping[str, Link], reads_resources: bool) -> None:
+    def __init__(
+        self, links: Mapping[str, Link], reads_resources: bool, offered: Offer | None = None
+    ) -> None:
+        """An outside server must stay as it was `offered`, or else as it first is."""
         self._links = links
-        self._reads_resources = reads_resources
+        self._reads_resources, self._offered = reads_resources, offered
         self._routes: dict[str, _Route] | None = None
+        self._listed_at: dict[Link, int] = {}
+        self.outside = any(link.outside for link in links.values())
+        self.turns = Turns()
 
     async def offer(self) -> Offer:
-        tools, notices = await self._tools()
+        offer = await self._tools()
         instructions, texts = [], list[str]()
         for link in self._links.values():
             instructions.append(link.scrubbed(await link.ask("its instructions", _instructions)))
             texts += await link.ask("its resources", _resources) if self._reads_resources else ()
-        return Offer(
-            tuple(tools), "\n\n".join(filter(None, instructions)), "\n\n".join(texts), tuple(notices)
+        return replace(
+            offer, instructions="\n\n".join(filter(None, instructions)), document="\n\n".join(texts)
         )
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -89,6 +101,8 @@ class Connection:
             return ToolResult(f"There is no tool named {name}.", is_error=True)
         own = {route.parameters.get(key, key): value for key, value in well_formed(arguments).items()}
         await route.link.start()
+        if route.link.starts != self._listed_at[route.link]:
+            await self._tools()
         # A restart is no part of the tool's latency.
         waited = (perf_counter() - began) * 1000 if route.link.outside else 0.0
         try:
@@ -96,17 +110,20 @@ class Connection:
         except ToolError as error:
             return ToolResult(str(error), is_error=True, wait_ms=waited)
         text, meta = route.link.scrubbed(well_formed(_text(result))), result.meta or {}
-        empty = not result.is_error and bool(meta.get(EMPTY_KEY, text.strip() in ("", "[]", "{}")))
+        empty = not result.is_error and bool(meta.get(EMPTY_KEY, _says_nothing(text)))
         waited += queued if isinstance(queued := meta.get(WAIT_KEY), int | float) and queued > 0 else 0
         return ToolResult(text, result.is_error, empty, waited, bool(meta.get(CACHED_KEY)))
 
-    async def _tools(self) -> tuple[list[ToolDefinition], list[str]]:
-        listed = []
+    async def _tools(self) -> Offer:
+        listed, builds, starts = [], {}, {}
         for server, link in self._links.items():
             try:
                 listed += [(server, tool) for tool in await link.ask("its list of tools", _listed)]
             except ToolError as error:
                 raise ToolServerError(f"the tool server did not list its tools: {error}") from None
+            except ServerCrashError as error:  # No call of the agent's broke it.
+                raise ToolServerError(str(error)) from None
+            builds[server], starts[link] = link.build, link.starts
         counts = Counter(tool.name for _, tool in listed)
         unique = {name for name, count in counts.items() if count == 1}
         tools, notices, routes = [], [], dict[str, _Route]()
@@ -123,18 +140,49 @@ class Connection:
                 notices.append(f"The tool {tool.name}{server and f' of {server}'} is offered as {name}.")
             if schema != {"properties": {}, **tool.input_schema}:
                 notices.append(f"The schema of {name} is changed into one that providers accept.")
-        self._routes = routes
-        return tools, notices
+        offer = Offer(tuple(tools), notices=tuple(notices), builds=builds, outside=self.outside)
+        self._offered = self._offered or offer
+        if self.outside and (change := _change(self._offered, offer)):
+            raise ToolServerError(f"the tool server restarted with {change}, so it is no longer this arm's.")
+        self._routes, self._listed_at = routes, starts
+        return offer
 
 
 @asynccontextmanager
-async def connect(toolset: Toolset, episode: EpisodeContext) -> AsyncIterator[Connection]:
+async def connect(
+    toolset: Toolset, episode: EpisodeContext, offered: Offer | None = None
+) -> AsyncIterator[Connection]:
     async with AsyncExitStack() as stack:
         served = toolset.server(episode)
         servers = served if isinstance(served, Mapping) else {"": served}
         yield Connection(
-            await linked(servers, stack, restarts=toolset.state == "none"), toolset.reads_resources
+            await linked(servers, stack, restarts=toolset.state == "none"), toolset.reads_resources, offered
         )
+
+
+def _change(before: Offer, after: Offer) -> str | None:
+    old, new = (
+        {tool.name: sorted(tool.schema["properties"]) for tool in each.tools} for each in (before, after)
+    )
+    if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
+        return f"other tools ({', '.join(changed)})"
+    return None if before.builds == after.builds else "another script or version"
+
+
+def _says_nothing(text: str) -> bool:
+    """Blank, or JSON with nothing in it but empty values and a count of zero, as `{"result": []}` is."""
+    try:
+        value = json.loads(text) if len(text) <= _LONGEST_EMPTY else text
+    except ValueError:
+        return not text.strip()
+    return _is_empty(value)
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, dict):
+        rest = [item for item in value.values() if item != 0]
+        return all(map(_is_empty, rest)) and bool(rest or not value)
+    return value in (None, [], "")
 
 
 async def _listed(client: "Client") -> list["types.Tool"]:

@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 
 from cuelab.toolsets.errors import ToolServerError
 
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
+# A word of the name must end so: AUTH_TOKEN and apiKey, and neither GIT_AUTHOR_NAME nor KEYBOARD.
+SECRET_NAME = re.compile(
+    r"(?i:KEY|TOKEN|SECRET|PASSW(?:OR)?D|CREDENTIAL|AUTH(?:ORIZATION|ENTICATION)?|COOKIE)[sS]?"
+    r"(?:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+)
 # A shell's forms, and the ${env:NAME} of editors' files.
 VARIABLE = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _SHORTEST_SECRET = 8

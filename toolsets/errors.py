@@ -13,6 +13,10 @@ class ToolServerError(Exception):
     """A tool server broke, which fails the episode."""
 
 
+class ServerCrashError(ToolServerError):
+    """The server died, hung or broke the protocol during a call, which counts against its arm."""
+
+
 def one_line(error: BaseException) -> str:
     """An exception's message on one line, looking through exception groups."""
     while isinstance(error, BaseExceptionGroup):

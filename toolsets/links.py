@@ -1,12 +1,13 @@
 """The line to one server, in this process or outside it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from cuelab.toolsets.endpoints import Endpoint
-from cuelab.toolsets.errors import ToolError, ToolServerError, one_line
+from cuelab.toolsets.errors import ServerCrashError, ToolError, ToolServerError, one_line
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -14,9 +15,24 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Build:
+    """Which code a running server is, as far as can be told from outside it."""
+
+    version: str
+    """As it reports it."""
+    scripts: Sequence[str] = ()
+    """Their hashes."""
+
+
 class Link(Protocol):
     outside: bool
     """Whether the server is another process."""
+    starts: int
+    """How often it has been started."""
+
+    @property
+    def build(self) -> Build: ...
 
     async def start(self) -> None:
         """Starts the server unless it is running."""
@@ -32,6 +48,7 @@ class Link(Protocol):
 
 class _InProcess:
     outside = False
+    starts = 1
 
     def __init__(self, server: Any, label: str) -> None:
         self._label = label
@@ -52,6 +69,10 @@ class _InProcess:
             if not self._opened.done():
                 self._opened.set_exception(ToolServerError(f"{self._label} did not start: {one_line(error)}"))
 
+    @property
+    def build(self) -> Build:
+        return Build(reported_version(self._client))
+
     async def start(self) -> None:
         self._client = await asyncio.shield(self._opened)
 
@@ -67,10 +88,14 @@ class _InProcess:
 
             if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
                 raise ToolError(error.message) from None
-            raise ToolServerError(f"{self._label} failed on {what}: {one_line(error)}") from error
+            raise ServerCrashError(f"{self._label} failed on {what}: {one_line(error)}") from error
 
     def scrubbed(self, text: str) -> str:
         return text
+
+
+def reported_version(client: "Client") -> str:
+    return client.server_info.version if client.server_info else ""
 
 
 async def linked(servers: Mapping[str, Any], stack: AsyncExitStack, restarts: bool) -> dict[str, Link]:

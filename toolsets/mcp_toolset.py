@@ -31,18 +31,18 @@ class McpToolset(Toolset):
             raise InputError("toolset=mcp needs one of toolset.command, toolset.url and toolset.servers.")
         self.state = "lost" if connection == "fresh" else "none"
         if servers:
-            self._endpoints = read_servers(existing_path("toolset.servers", servers))
+            self.endpoints = read_servers(existing_path("toolset.servers", servers))
         elif url:
-            self._endpoints = {"": Endpoint(url=check_url("toolset.url", url))}
+            self.endpoints = {"": Endpoint(url=check_url("toolset.url", url))}
         else:
-            self._endpoints = {"": Endpoint(_words(command or ""))}
+            self.endpoints = {"": Endpoint(_words(command or ""))}
         self._from_file = bool(servers)
         _check(env, headers)
-        for endpoint in self._endpoints.values():
+        for endpoint in self.endpoints.values():
             endpoint.timeout = timeout
             endpoint.env = {**{name: f"${{{name}}}" for name in env}, **endpoint.env}
         if headers:
-            addressed = [endpoint for endpoint in self._endpoints.values() if endpoint.url]
+            addressed = [endpoint for endpoint in self.endpoints.values() if endpoint.url]
             if len(addressed) > 1:
                 raise InputError(
                     f"toolset.headers: these would go to every URL in {servers}. Give each its own there."
@@ -51,13 +51,13 @@ class McpToolset(Toolset):
                 endpoint.headers = {**endpoint.headers, **headers}
 
     def server(self, episode: EpisodeContext) -> Any:
-        return self._endpoints
+        return self.endpoints
 
     def variant(self, episode: EpisodeContext) -> Any:
         """A servers file's commands, like `toolset.command`, count without their folders."""
         if not self._from_file:
             return None
-        return [[_FOLDERS.sub("", word) for word in each.command] for each in self._endpoints.values()]
+        return [[_FOLDERS.sub("", word) for word in each.command] for each in self.endpoints.values()]
 
 
 def _words(command: str) -> list[str]:

@@ -1,8 +1,9 @@
-"""Mends the tool names and schemas that MCP allows, or servers send, and that providers reject."""
+"""Mends the tool names, schemas and results that servers send, and that providers or the SDK reject."""
 
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -28,15 +29,35 @@ def portable_schema(schema: Json) -> tuple[Json, Mapping[str, str]]:
     return json.loads(mended), own_names
 
 
-async def listable(message: Any, send: Callable[[Any], Any]) -> Json:
-    """Client middleware. One sloppy schema would make the SDK refuse the whole list of tools."""
+async def readable(message: Any, send: Callable[[Any], Any]) -> Json:
+    """Client middleware. One sloppy schema or block would make the SDK refuse the whole list of tools, or result."""
     result: Json = await send(message)
+    if message.method == "tools/call" and isinstance(blocks := result.get("content") or [], list):
+        result["content"] = [each for block in blocks if (each := _readable_block(block))]
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
             tool.pop("outputSchema", None)  # No model is shown it.
             schema = tool.get("inputSchema")
             tool["inputSchema"] = {**_valid(schema if isinstance(schema, dict) else {}), "type": "object"}
     return result
+
+
+def _readable_block(block: Any) -> Json | None:
+    """A block that lacks a part becomes text. One with nothing in it is left out."""
+    from mcp import types
+
+    with suppress(ValueError):
+        types.CallToolResult.model_validate({"content": [block]}, by_name=False)
+        return dict(block)
+    fields = block if isinstance(block, dict) else {"text": block}
+    if fields.get("type", "text") != "text" and "text" not in fields:
+        return {"type": "text", "text": f"[{str(fields['type'])[:40]}, not readable]"}
+    text = fields.get("text")
+    return (
+        None
+        if text is None
+        else {"type": "text", "text": text if isinstance(text, str) else json.dumps(text)}
+    )
 
 
 @lru_cache(maxsize=2048)

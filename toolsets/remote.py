@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from cuelab.toolsets.endpoints import Endpoint
-from cuelab.toolsets.errors import ToolError, ToolServerError, one_line
+from cuelab.toolsets.endpoints import Endpoint, expanded
+from cuelab.toolsets.errors import ServerCrashError, ToolError, ToolServerError, one_line
 from cuelab.toolsets.http_transport import http_streams
-from cuelab.toolsets.portable import listable
+from cuelab.toolsets.links import Build, reported_version
+from cuelab.toolsets.portable import readable
+from cuelab.toolsets.scripts import script_hashes
 from cuelab.toolsets.stdio_transport import Child
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class _Session:
         self.failure: asyncio.Future[str] = loop.create_future()
         self.child: Child | None = None
         self.users, self.retired = 0, False
+        self.scripts = script_hashes([expanded(word, True) for word in endpoint.command], endpoint.cwd)
         self._endpoint, self._closing = endpoint, asyncio.Event()
         self._starting = asyncio.timeout(endpoint.timeout)
         self.task = asyncio.create_task(self._live())
@@ -69,7 +72,7 @@ class _Session:
         streams = self.child.streams() if self.child else http_streams(self._endpoint)
         try:
             async with Client(
-                streams, mode=mode, validate_tool_results=False, middleware=[listable]
+                streams, mode=mode, validate_tool_results=False, middleware=[readable]
             ) as client:
                 self._starting.reschedule(None)
                 self.client.set_result(client)
@@ -95,15 +98,22 @@ class Remote:
         self._label, self._restarts = label, restarts
         self._sessions: list[_Session] = []
         self._secrets: dict[str, str] = {}
+        self.starts = 0
+
+    @property
+    def build(self) -> Build:
+        session = self._sessions[-1]
+        return Build(reported_version(session.client.result()), session.scripts)
 
     async def start(self) -> None:
         """Returns at once while the server is well."""
         if not self._sessions or (self._restarts and self._sessions[-1].retired):
             try:
-                self._secrets = self._endpoint.secrets()
+                self._secrets, session = self._endpoint.secrets(), _Session(self._endpoint)
             except ToolServerError as error:
                 raise ToolServerError(f"{self._label} did not start: {error}.") from None
-            self._sessions = [*(s for s in self._sessions if not s.task.done()), _Session(self._endpoint)]
+            self._sessions = [*(s for s in self._sessions if not s.task.done()), session]
+            self.starts += 1
         session = self._sessions[-1]
         if not session.client.done():
             awaited: list[asyncio.Future[Any]] = [session.client, session.failure]
@@ -134,7 +144,9 @@ class Remote:
                     await asyncio.wait([session.failure], timeout=0.1)  # It has the cause.
             session.retired = True
             reason = session.failure.result() if session.failure.done() else reason
-            raise self._error(session, f"failed on {what}", reason)
+            # A refused login or a limit on the rate is no fault of the server's.
+            kind = ToolServerError if reason.startswith("it answered HTTP 4") else ServerCrashError
+            raise self._error(session, f"failed on {what}", reason, kind)
         finally:
             asking.cancel()
             asking.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -154,14 +166,16 @@ class Remote:
         if self._sessions:
             await asyncio.wait([session.task for session in self._sessions])
 
-    def _error(self, session: _Session, event: str, reason: str) -> ToolServerError:
+    def _error(
+        self, session: _Session, event: str, reason: str, kind: type[ToolServerError] = ToolServerError
+    ) -> ToolServerError:
         message = f"{self._label} {event}: {self.scrubbed(reason)[:_SHOWN_CHARACTERS].rstrip('.')}."
         if child := session.child:
             for name, output in (("Not MCP, on its stdout", child.stray), ("Its stderr", child.stderr)):
                 text = " ".join(self.scrubbed(output.decode("utf-8", "replace")).split())
                 cut = "…" if len(text) > _SHOWN_CHARACTERS else ""
                 message += f" {name}: {cut}{text[-_SHOWN_CHARACTERS:]}" if text else ""
-        return ToolServerError(message)
+        return kind(message)
 
 
 def _is_answer(error: BaseException) -> bool:

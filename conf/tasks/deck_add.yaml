@@ -18,5 +18,4 @@ templates:
     identity, and not be in the deck already.
 
     {{ deck }}
-  deck_add: >-
-    Answer with a numbered list of 20 exact card names, the best first, one on each line and nothing else.
+  deck_add: Your final answer should list 20 exact card names, the best first, one on each line.

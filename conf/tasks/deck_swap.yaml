@@ -10,5 +10,5 @@ templates:
 
     {{ deck }}
   deck_swap: >-
-    Answer with a numbered list of 10 swaps and nothing else, each on one line with exact card names:
+    Your final answer should list 10 swaps, each on one line with exact card names:
     CARD TO REMOVE -> CARD TO ADD

@@ -34,5 +34,5 @@ templates:
     except the library, which you reach only through the tools. A call cannot be undone, so decide before you
     call. Scry, surveil, discover and the like take several calls.
 
-    Answer with one JSON object. If you have made a mistake that cannot be put right, do not start over:
-    describe it under "error". Otherwise "error" is null.
+    Your final answer should be one JSON object. If you have made a mistake that cannot be put right, do not
+    start over: describe it under "error". Otherwise "error" is null.

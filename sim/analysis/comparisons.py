@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from cuelab.sim.analysis.effect import Effect, Effects, Interaction
+from cuelab.sim.analysis.effect import Effect, Effects, Interaction, Verdict
 from cuelab.sim.analysis.grid import Grid, Selection, Where
-from cuelab.sim.analysis.inference import Change, Question, answer
+from cuelab.sim.analysis.inference import Change, Question, answer, answer_families
 from cuelab.sim.analysis.results import Results
 from cuelab.toolsets.errors import InputError
 
@@ -53,11 +53,7 @@ def effects(
         design.baseline(factor, level, {})
     questions = []
     for selection in grid.select(where, by):
-        main = {
-            factor: _main(grid, factor, baselines.get(factor), selection)
-            for factor in design.factors
-            if len(design.levels(factor, selection.subset)) > 1
-        }
+        main = _mains(grid, baselines, selection)
         questions += [question for some in main.values() for question in some]
         for first, second in combinations(main.values(), 2):
             questions += [q for one in first for other in second if (q := _crossed(grid, one, other.change))]
@@ -66,6 +62,40 @@ def effects(
         tuple(effect for effect in found if not isinstance(effect, Interaction)),
         tuple(effect for effect in found if isinstance(effect, Interaction)),
     )
+
+
+def harms_by_kind(
+    results: Results,
+    metrics: Sequence[str],
+    baselines: Mapping[str, str] | None = None,
+    where: Where | None = None,
+    factor: str | None = None,
+) -> list[Effect]:
+    """The kinds of task that a level made worse, each judged by the first of these metrics that it has.
+
+    One correction covers every kind and level, and the effects over all tasks too.
+    """
+    grid = Grid(results)
+    if len(kinds := grid.select(where, "task_kind")) < 2:
+        return []
+    family = []
+    for selection in (*grid.select(where), *kinds):
+        scored = [name for name in metrics if grid.cells(name).count[:, selection.tasks].any()]
+        for name, questions in _mains(grid, baselines or {}, selection).items():
+            family += [(q, metric) for q in questions if factor in (None, name) for metric in scored[:1]]
+    found = answer_families(grid, [family])
+    worse = {False: Verdict.LOWER, True: Verdict.HIGHER}
+    return most_harmful_first(
+        [e for e in found if e.group is not None and e.verdict is worse[e.lower_is_better]]
+    )
+
+
+def _mains(grid: Grid, baselines: Mapping[str, str], selection: Selection) -> dict[str, list[Question]]:
+    return {
+        factor: _main(grid, factor, baselines.get(factor), selection)
+        for factor in grid.design.factors
+        if len(grid.design.levels(factor, selection.subset)) > 1
+    }
 
 
 def ask(grid: Grid, factor: str, baseline: str | None, where: Where | None, by: str | None) -> list[Question]:

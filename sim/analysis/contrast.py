@@ -9,7 +9,7 @@ from cuelab.sim.analysis.grid import Cells
 from cuelab.sim.analysis.metrics import Floats, Ints, Mask
 
 # The arms of a pair are the baseline and the level. Those of a square are two pairs.
-_SIGNS = {2: (-1, 1), 4: (1, -1, -1, 1)}
+SIGNS = {2: (-1, 1), 4: (1, -1, -1, 1)}
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,16 @@ class Contrast:
 
     @classmethod
     def of(cls, cells: Cells, groups: Sequence[tuple[int, ...]], tasks: Mask) -> "Contrast":
+        return cls.of_means(cells.mean, cells.count, cells.tolerance, groups, tasks)
+
+    @classmethod
+    def of_means(
+        cls, mean: Floats, count: Ints, tolerance: float, groups: Sequence[tuple[int, ...]], tasks: Mask
+    ) -> "Contrast":
         """Averages over the groups that finished a task, so one arm's failure never unbalances it."""
         arms, places = np.unique(groups, return_inverse=True)
         places = places.reshape(len(groups), -1)
-        complete = (cells.count[arms] > 0)[places].all(axis=1) & tasks
+        complete = (count[arms] > 0)[places].all(axis=1) & tasks
         kept = np.flatnonzero(complete.any(axis=0))
         complete = complete.take(kept, axis=1)
         shares = complete / complete.sum(axis=0)
@@ -37,13 +43,13 @@ class Contrast:
         width = places.shape[1]
         sides = np.zeros((2, len(arms), len(kept)))
         for group, share in zip(places, shares, strict=True):
-            for position, sign in enumerate(_SIGNS[width]):
+            for position, sign in enumerate(SIGNS[width]):
                 sides[2 * position // width, group[position]] += sign * share
         first, second = sides
         weights = first + second
-        means = np.where(weights != 0, cells.mean[arms].take(kept, axis=1), 0)
+        means = np.where(weights != 0, mean[arms].take(kept, axis=1), 0)
         before, after = -np.einsum("at,at->t", first, means), np.einsum("at,at->t", second, means)
-        differences = np.where(np.abs(after - before) <= cells.tolerance, 0, after - before)
+        differences = np.where(np.abs(after - before) <= tolerance, 0, after - before)
         return cls(arms, kept, before, after, differences, weights)
 
     def noise(self, cells: Cells, repeats: int | None = None) -> float | None:

@@ -1,6 +1,6 @@
 """What a comparison returns. A figure that the tasks cannot give is None, never NaN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -10,6 +10,8 @@ class Verdict(StrEnum):
     NOT_FOUND = "not_found"
     TOO_FEW = "too_few"
     """No result on so few tasks could have passed the test."""
+    UNRELIABLE = "unreliable"
+    """The episodes in doubt could overturn what the test gave."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Effect:
     all_alike: bool
     """Every cluster showed the same difference."""
     detectable: float | None
-    """The smallest difference that this study finds four times in five. It could have missed less."""
+    """The smallest difference that this study finds four times in five."""
     noise: float | None
     """Two identical arms would differ by less than this 19 times in 20. It takes repeats to know."""
     tasks_left_out: int
@@ -78,6 +80,9 @@ class Effect:
     group: str | None
     """The kind or level that `by` split off."""
     sentence: str
+    doubts: tuple[str, ...] = field(default=(), kw_only=True)
+    tautology: bool = field(default=False, kw_only=True)
+    """It compares the use of tools with an arm that has none."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from cuelab.sim.analysis.design import Design, Subset, choose, label
 from cuelab.sim.analysis.metrics import Floats, Ints, Mask, Metric
 from cuelab.sim.analysis.results import Results
+from cuelab.sim.doubts import BY_ENDING, DOUBTS
 from cuelab.toolsets.errors import InputError
 
 Where = Mapping[str, str | Sequence[str]]
@@ -35,11 +36,17 @@ class Cells:
     run: Ints
     values: Floats
     count: Ints
+    known: Mask
+    """For each of the study's episodes, whether it has a value."""
+
+    @cached_property
+    def total(self) -> Floats:
+        return self._sum(self.values)
 
     @cached_property
     def mean(self) -> Floats:
         """NaN where no episode has a value."""
-        return self._sum(self.values) / np.where(self.count > 0, self.count, np.nan)
+        return self.total / np.where(self.count > 0, self.count, np.nan)
 
     @cached_property
     def squares(self) -> Floats:
@@ -56,7 +63,7 @@ class Cells:
     def logs(self) -> "Cells":
         """The same on the log scale. A cell that holds a zero has no mean there."""
         values = np.log(np.where(self.values > 0, self.values, np.nan))
-        return _LogCells(self.metric, self.cell, self.run, values, self.count)
+        return _LogCells(self.metric, self.cell, self.run, values, self.count, self.known)
 
     def _sum(self, values: Floats) -> Floats:
         return np.bincount(self.cell, values, self.count.size).astype(np.float64).reshape(self.count.shape)
@@ -70,10 +77,15 @@ class _LogCells(Cells):
 
 class Grid:
     def __init__(self, results: Results) -> None:
-        episodes = results.episodes
+        # What has not begun stands last, and is in no count but that of the plan.
+        begun, episodes = len(results.episodes), results.episodes
+        if results.unstarted is not None and len(results.unstarted):
+            episodes = pd.concat([episodes, results.unstarted], ignore_index=True)
+        self.toolless = results.toolless
         self.design = Design(results.levels)
         self._metrics = results.metrics
         self._cells: dict[str, Cells] = {}
+        self._applies: dict[str, Mask] = {}
 
         # Sorted, so that the order of the records cannot change a seeded p-value.
         task, names = pd.factorize(episodes["task"], sort=True)
@@ -89,12 +101,23 @@ class Grid:
         arm, labels = pd.factorize(episodes["arm"])
         place = np.array([self.design.arms.index(str(name)) for name in labels], dtype=np.intp)
         self.shape = (len(self.design.arms), len(self.tasks))
-        self._cell = place[arm] * len(self.tasks) + task
+        cell, episodes = place[arm] * len(self.tasks) + task, results.episodes
+        self.cell: Ints = cell[:begun]
         self._run = pd.factorize(episodes["repeat"], sort=True)[0]
         self._done = (episodes["status"] == "done").to_numpy(dtype=bool)
-        self.started = self._count(self._cell)
-        self.done = self._count(self._cell[self._done])
-        self.failed = self._count(self._cell[(episodes["status"] == "failed").to_numpy(dtype=bool)])
+        self.started = self.tally(self.cell)
+        self.done = self.tally(self.cell[self._done])
+        self.failed = self.tally(self.cell[(episodes["status"] == "failed").to_numpy(dtype=bool)])
+        self.planned = self.started.copy()
+        if results.unstarted is not None:
+            np.add.at(
+                self.planned.ravel(), cell[begun:], results.unstarted["episodes"].to_numpy(dtype=np.intp)
+            )
+        self.flags = _flags(episodes, unfinished=len(cell) > begun)
+        """By the name of a doubt, the episodes that raise it."""
+        self.doubted = {name: self.tally(self.cell[flags]) for name, flags in self.flags.items()}
+        if "unfinished" in self.doubted:
+            self.doubted["unfinished"] += self.planned - self.started
 
     def metric_names(self, wanted: Sequence[str] | None) -> list[str]:
         """The given metrics, else all that have a value."""
@@ -107,15 +130,20 @@ class Grid:
         if metric not in self._cells:
             choose("metric", metric, map(str, self._metrics.columns))
             column = self._metrics[metric].to_numpy(dtype=np.float64, na_value=np.nan)
-            known = self._done & np.isfinite(column)
-            cell, values = self._cell[known], column[known]
+            known = (self._done | self.flags.get("crashes", False)) & np.isfinite(column)
+            cell, values = self.cell[known], column[known]
             self._cells[metric] = Cells(
-                Metric.of(metric, values), cell, self._run[known], values, self._count(cell)
+                Metric.of(metric, values), cell, self._run[known], values, self.tally(cell), known
             )
         return self._cells[metric]
 
     def applies(self, cells: Cells) -> Mask:
         """The tasks that have this metric. One that no arm finished is judged by the others of its kind."""
+        if (name := cells.metric.name) not in self._applies:
+            self._applies[name] = self._tasks_with(cells)
+        return self._applies[name]
+
+    def _tasks_with(self, cells: Cells) -> Mask:
         scored, finished = cells.count.any(axis=0), self.done.any(axis=0)
         # Of a kind that failed throughout nothing is known, and its failures must not go unseen.
         likely = np.isin(self._kind, self._kind[scored]) | ~np.isin(self._kind, self._kind[finished])
@@ -151,8 +179,21 @@ class Grid:
             choose("factor", key, [*self.design.factors, "kind"])
         return True
 
-    def _count(self, cell: Ints) -> Ints:
+    def tally(self, cell: Ints) -> Ints:
+        """How many of these places fall on each arm and task."""
         return np.bincount(cell, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)
+
+
+def _flags(episodes: pd.DataFrame, unfinished: bool) -> dict[str, Mask]:
+    flags = {"unfinished": np.zeros(len(episodes), dtype=bool)} if unfinished else {}
+    for column in (name for name in ("doubts", "stop_reason", "status") if name in episodes):
+        codes, texts = pd.factorize(episodes[column])
+        for code, text in enumerate(texts):
+            for name in DOUBTS.keys() & (text.split() if column == "doubts" else [BY_ENDING.get(text)]):
+                flags[name] = flags.get(name, False) | (codes == code)
+    if "failures" in flags and "crashes" in flags:
+        flags["failures"] &= ~flags["crashes"]
+    return flags
 
 
 def largest(values: Floats, count: int) -> Ints:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cuelab.sim.analysis.contrast import Contrast
+from cuelab.sim.analysis.doubts import could_overturn, doubts_of
 from cuelab.sim.analysis.effect import Effect, Interaction, Move, Ratio, Verdict
 from cuelab.sim.analysis.grid import Cells, Grid, Selection, largest
-from cuelab.sim.analysis.interval import ALPHA, Estimate, estimate
-from cuelab.sim.analysis.metrics import Floats, Ints
+from cuelab.sim.analysis.interval import ALPHA, Estimate, agreeing, estimate
+from cuelab.sim.analysis.metrics import TOOL_USE, Floats, Ints
 from cuelab.sim.analysis.permutation import sign_flip_tests
 from cuelab.sim.analysis.power import detectable, fewest_clusters
 from cuelab.sim.analysis.sentences import sentence
@@ -40,6 +41,7 @@ class Question:
 class _Draft:
     """An effect that waits for its p-values."""
 
+    question: Question
     effect: Effect
     estimate: Estimate | None = None
     ratio_sums: Floats | None = None
@@ -47,7 +49,12 @@ class _Draft:
 
 def answer(grid: Grid, questions: Sequence[Question], metrics: Sequence[str]) -> list[Effect]:
     """Every question for each metric in turn. One metric's effects are a family for Holm's correction."""
-    families = [[_draft(grid, grid.cells(metric), q) for q in questions] for metric in metrics]
+    return answer_families(grid, [[(question, metric) for question in questions] for metric in metrics])
+
+
+def answer_families(grid: Grid, asked: Sequence[Sequence[tuple[Question, str]]]) -> list[Effect]:
+    """Each question on its metric, with Holm's correction within each family."""
+    families = [[_draft(grid, grid.cells(metric), q) for q, metric in family] for family in asked]
     tested = [[draft for draft in family if draft.estimate] for family in families]
     # Drawing the signs costs more than using them, so all tests go in one batch.
     samples = [
@@ -70,16 +77,49 @@ def answer(grid: Grid, questions: Sequence[Question], metrics: Sequence[str]) ->
             effect = draft.effect
             if draft.estimate:
                 (p, ratio_p), adjusted, ratio_adjusted = next(corrected)
+                effect = _tested(effect, draft.estimate, p, adjusted, alpha)
                 effect = replace(
-                    effect,
-                    p_value=p,
-                    p_adjusted=adjusted,
-                    verdict=_verdict(draft.estimate, adjusted, alpha),
-                    ratio=effect.ratio and replace(effect.ratio, p_value=ratio_p, p_adjusted=ratio_adjusted),
-                    detectable=detectable(draft.estimate, effect.share, alpha),
+                    effect, ratio=effect.ratio and _tested_ratio(effect.ratio, ratio_p, ratio_adjusted)
                 )
+            effect = _doubted(grid, effect, draft.question, alpha)
             effects.append(replace(effect, sentence=sentence(effect, alpha)))
     return effects
+
+
+def _tested(effect: Effect, found: Estimate, p: float, adjusted: float, alpha: float) -> Effect:
+    low, high = found.low, found.high
+    if low is not None and high is not None:
+        low, high = agreeing(found.mean, low, high, p, adjusted, _limit(effect))
+    return replace(
+        effect,
+        ci_low=low,
+        ci_high=high,
+        p_value=p,
+        p_adjusted=adjusted,
+        verdict=_verdict(found, adjusted, alpha),
+        detectable=detectable(found, effect.share, alpha),
+    )
+
+
+def _tested_ratio(ratio: Ratio, p: float, adjusted: float) -> Ratio:
+    low, high = ratio.ci_low, ratio.ci_high
+    if low and high:
+        low, high = map(math.exp, agreeing(math.log(ratio.value), math.log(low), math.log(high), p, adjusted))
+    return replace(ratio, ci_low=low, ci_high=high, p_value=p, p_adjusted=adjusted)
+
+
+def _doubted(grid: Grid, effect: Effect, question: Question, alpha: float) -> Effect:
+    groups, tasks = question.groups, question.selection.tasks
+    if effect.p_value and effect.p_adjusted and effect.p_adjusted <= ALPHA:
+        alpha = ALPHA * effect.p_value / effect.p_adjusted  # Its own step of Holm's correction.
+    if effect.tasks and could_overturn(grid, effect, groups, tasks, alpha):
+        effect = replace(effect, verdict=Verdict.UNRELIABLE)
+    return replace(effect, doubts=doubts_of(grid, effect, groups, tasks))
+
+
+def _limit(effect: Effect) -> float:
+    """The largest difference that is possible."""
+    return math.inf if not effect.share else 2.0 if isinstance(effect, Interaction) else 1.0
 
 
 def _verdict(found: Estimate, p_adjusted: float, alpha: float) -> Verdict:
@@ -92,10 +132,10 @@ def _draft(grid: Grid, cells: Cells, question: Question) -> _Draft:
     contrast = Contrast.of(cells, question.groups, question.selection.tasks)
     effect = _counted(grid, cells, question, contrast)
     if not effect.tasks:
-        return _Draft(effect)
+        return _Draft(question, effect)
 
     cluster = grid.cluster[contrast.tasks]
-    limit = 2.0 if question.other else 1.0
+    limit = _limit(effect)
     found = estimate(contrast.differences, cluster, (-limit, limit) if effect.share else None)
     wins, losses = (int(np.count_nonzero(sign * found.means > cells.tolerance)) for sign in (1, -1))
     noise = contrast.noise(cells)
@@ -103,8 +143,6 @@ def _draft(grid: Grid, cells: Cells, question: Question) -> _Draft:
     effect = replace(
         effect,
         difference=found.mean if abs(found.mean) > cells.tolerance else 0.0,
-        ci_low=found.low,
-        ci_high=found.high,
         baseline_mean=float(contrast.before.mean()) + 0.0,
         level_mean=float(contrast.after.mean()),
         ratio=ratio,
@@ -117,7 +155,7 @@ def _draft(grid: Grid, cells: Cells, question: Question) -> _Draft:
         noise=None if noise is None else _Z * math.sqrt(noise),
         moved=_moves(grid, contrast),
     )
-    return _Draft(effect, found, ratio_sums)
+    return _Draft(question, effect, found, ratio_sums)
 
 
 def _counted(grid: Grid, cells: Cells, question: Question, contrast: Contrast) -> Effect:
@@ -154,6 +192,8 @@ def _counted(grid: Grid, cells: Cells, question: Question, contrast: Contrast) -
         lower_is_better=cells.metric.lower_is_better,
         group=question.selection.group,
         sentence="",
+        tautology=cells.metric.name in TOOL_USE
+        and all(any(grid.design.arms[arm] in grid.toolless for arm in group) for group in question.groups),
     )
     if other := question.other:
         return Interaction(

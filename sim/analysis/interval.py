@@ -66,6 +66,24 @@ def estimate(values: Floats, cluster: Ints, bounds: Bounds | None = None) -> Est
     return Estimate(mean, low, high, math.sqrt(variance), padded, freedom, sums, means, alike)
 
 
+def agreeing(
+    mean: float, low: float, high: float, p: float, p_adjusted: float, limit: float = math.inf
+) -> tuple[float, float]:
+    """The interval, which leaves out zero if and only if the corrected test finds a difference.
+
+    Where the two would disagree, the end nearer to zero becomes Miettinen's test-based limit: the p-value, read as a
+    normal score, says how far the mean lies from zero in units of its error.
+    """
+    from scipy.special import ndtri
+
+    if (p_adjusted <= ALPHA) == (low > 0 or high < 0):
+        return low, high
+    needed, reached = (-float(ndtri(each / 2)) for each in (ALPHA * p / p_adjusted, p))
+    # A p-value of exactly the threshold is a finding, so its end must not be zero.
+    share = max(1 - needed / max(reached, 0.5), 1e-9 if p_adjusted <= ALPHA else -math.inf)
+    return (max(mean * share, -limit), high) if mean > 0 else (low, min(mean * share, limit))
+
+
 def distinct(values: Floats) -> tuple[Floats, Ints]:
     """The different values in rising order and how often each occurs, looking past rounding error."""
     ordered = np.sort(values)

@@ -12,9 +12,11 @@ Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Bounds = tuple[float, float]
 
-_SKEWED = frozenset({*TOKEN_COLUMNS, "tokens", "cost_usd", "latency_ms"})
+SPEND = frozenset({*TOKEN_COLUMNS, "tokens", "cost_usd", "latency_ms"})
+TOOL_USE = frozenset({"used_tools", "tried_tools", "empty_calls", "tool_calls", "model_calls"})
+HIGHER_IS_BETTER = ("p_at_10", "graded_p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
 # These can stay within 0..1 for a whole study, as a cost in dollars does, without being shares.
-_AMOUNTS = _SKEWED | {"model_calls", "tool_calls", "rule_breaks", "zone_faults"}
+_AMOUNTS = SPEND | {"model_calls", "tool_calls", "rule_breaks", "zone_faults"}
 _COUNTS = frozenset({"pick_count", "turns_attempted", "median_rank", "game_score"})
 FAULT_PREFIXES = ("breaks_", "faults_")
 _LOWER_IS_BETTER = _AMOUNTS | {"empty_calls"}
@@ -36,7 +38,7 @@ class Metric:
         fault = name.startswith(FAULT_PREFIXES)
         share = not fault and name not in _AMOUNTS | _COUNTS and bool(np.all((values >= 0) & (values <= 1)))
         binary = share and bool(np.all((values == 0) | (values == 1)))
-        return cls(name, share, binary, name in _SKEWED, fault or name in _LOWER_IS_BETTER)
+        return cls(name, share, binary, name in SPEND, fault or name in _LOWER_IS_BETTER)
 
 
 def format_value(value: float, share: bool, metric: str = "") -> str:

@@ -10,9 +10,17 @@ class Results:
     episodes: pd.DataFrame
     """One row per episode: id, arm, task, task_kind, cluster, repeat, status and stop_reason.
 
-    Tasks that share a deck share a cluster. Any other task is its own.
+    Tasks that share a deck share a cluster. Any other task is its own. A column `doubts`, if there is one, holds
+    the names of each episode's doubts between spaces.
     """
     levels: pd.DataFrame
     """One row per arm, in sweep order, and one column per factor. Missing where a factor does not apply."""
     metrics: pd.DataFrame
-    """One float column per metric, indexed like `episodes`. NaN if it does not apply or is not done."""
+    """One float column per metric, indexed like `episodes`. NaN if it does not apply or is not done.
+
+    An episode in which the tool server crashed is not done, and has the worst value of the measures of quality.
+    """
+    unstarted: pd.DataFrame | None = None
+    """What was planned and has not begun: arm, task, task_kind, cluster and the number of `episodes`."""
+    toolless: frozenset[str] = frozenset()
+    """The arms that have no tools."""

@@ -3,13 +3,18 @@
 from cuelab.sim.analysis.effect import Effect, Interaction, Ratio, Verdict
 from cuelab.sim.analysis.interval import ALPHA
 from cuelab.sim.analysis.metrics import format_difference, format_p, format_ratio, format_value
-from cuelab.sim.analysis.power import fewest_clusters, must_move
+from cuelab.sim.analysis.power import fewest_clusters
 
 
 def sentence(effect: Effect, alpha: float) -> str:
     """`alpha` is what a p-value must reach to be sure of surviving the correction."""
     if effect.difference is None:
         clauses = [f"Too few tasks to compare {_subject(effect)}: none has a value on both sides"]
+    elif effect.verdict is Verdict.UNRELIABLE:
+        clauses = [
+            f"The comparison of {_subject(effect)} is unreliable: it shows {_gap(effect, effect.difference)} on"
+            f" {_sample(effect)}, and the episodes in doubt could overturn that"
+        ]
     elif effect.verdict is Verdict.TOO_FEW:
         clauses = [
             f"Too few tasks to compare {_subject(effect)}: the difference is"
@@ -17,7 +22,7 @@ def sentence(effect: Effect, alpha: float) -> str:
             f" takes at least {fewest_clusters(alpha)} independent tasks"
         ]
     elif effect.verdict is Verdict.NOT_FOUND:
-        clauses = _not_found(effect, effect.difference, alpha)
+        clauses = _not_found(effect, effect.difference)
     else:
         clauses = _found(effect, effect.difference)
     if losses := _losses(effect):
@@ -50,23 +55,28 @@ def _found(effect: Effect, difference: float) -> list[str]:
     return clauses
 
 
-def _not_found(effect: Effect, difference: float, alpha: float) -> list[str]:
+def _not_found(effect: Effect, difference: float) -> list[str]:
     size = _gap(effect, difference)
     clauses = [f"No difference found in {_subject(effect)} ({size}, {_evidence(effect)})"]
     if effect.all_alike:
         clauses.append("every task moved alike" if difference else "every task tied")
-    if effect.ci_low is not None and effect.ci_high is not None and effect.ci_low * effect.ci_high > 0:
-        clauses.append("the interval hints at one, but the test is stricter")
-    if effect.detectable is None:
-        missed = f"a change on up to {must_move(effect.clusters, alpha):.0%} of tasks"
-    elif effect.share and effect.detectable >= 1:
-        missed = "an effect of any size"
-    else:
-        missed = f"an effect of up to {_gap(effect, effect.detectable, signed=False)}"
-    clauses.append(f"the study could have missed {missed}")
+    if effect.ci_low is not None and effect.ci_high is not None:
+        clauses.append(_ruled_out(effect, effect.ci_low, effect.ci_high))
+    elif not difference:
+        # The upper end of the exact interval for a share of tasks, of which none was seen.
+        clauses.append(
+            f"this rules out a change on more than {1 - (ALPHA / 2) ** (1 / effect.clusters):.0%} of tasks"
+        )
     if effect.ratio and effect.ratio.p_adjusted <= ALPHA:
         clauses.append(f"the log scale does show one: {_ratio(effect.ratio)}")
     return clauses
+
+
+def _ruled_out(effect: Effect, low: float, high: float) -> str:
+    rise, fall = (_gap(effect, end, signed=False) for end in (high, low))
+    if rise == fall:
+        return f"this rules out a change of more than {rise}"
+    return f"this rules out a rise of more than {rise} and a fall of more than {fall}"
 
 
 def _gap(effect: Effect, value: float, signed: bool = True, unit: bool = True) -> str:

@@ -87,6 +87,7 @@ class Design:
             variant["templates"],
             model.get("tool_format"),
             model.get("loop"),
+            arm.behaviour.get("sources", {}).get("tasks"),
         ]
         for name, value, levels in (
             ("system prompt", parts.system, arm.levels("prompt", "toolset")),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cuelab.sim.audit import accounts, bends, integrity, leaks, scores
+from cuelab.sim.audit import accounts, doubts, integrity, leaks, scores
 from cuelab.sim.audit.design import Design, sent
 from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding, TaskRecord
 from cuelab.sim.records import rows
@@ -73,7 +73,7 @@ def _findings(db: Database, study: str, scorer_of: ScorerOf) -> Iterator[Finding
                 ):
                     yield from _guarded(check, episode.id)
     yield from _guarded(scores.check_grades(db, study))
-    yield from bends.warnings(db, study, list(arms.values()))
+    yield from _guarded(doubts.warnings(db, study))
     yield from (note for arm in arms.values() for note in leaks.exceptions(arm))
 
 

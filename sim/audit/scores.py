@@ -6,9 +6,15 @@ from collections.abc import Iterator
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.config.trust import UntrustedError
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.doubts import outdated_tasks, scoring_stamp
 from cuelab.sim.records.studies import graders_of
-from cuelab.sim.scoring.scorer import scored
-from cuelab.sim.scoring.stored import Move, ScorerOf, current_scores, moves_to, outcome_of
+from cuelab.sim.scoring.stored import Move, ScorerOf, current_scores, moves_to, score_episode
+
+_OUTDATED = Finding(
+    "outdated",
+    "Some scores are outdated, and today's scorer gives others. Run cuelab rescore.",
+    severity="warning",
+)
 
 
 def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding]:
@@ -19,13 +25,22 @@ def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding
             yield record.finding("scores", f"it is {episode.status}, and has scores")
         return
     try:
-        fresh = scored(scorer_of(record.task.row), record.task.task, outcome_of(record.ledger))
+        fresh = score_episode(scorer_of(record.task.row), record.task.task, record.ledger)
     except UntrustedError as error:
         yield Finding("scores", f"Some scores are not checked. {error}", severity="warning")
         return
-    if json.loads(episode.picks or "null") != fresh.picks:
+    moves = list(moves_to(episode.id, stored, fresh.metrics))
+    same_picks = json.loads(episode.picks or "null") == fresh.picks
+    if episode.scored != scoring_stamp(record.task.row, fresh.version):
+        # Whether a call ran is no scorer's to say.
+        yield from (_moved(move) for move in moves if move.metric == "used_tools")
+        yield from [_OUTDATED] * (not same_picks or any(move.before is not None for move in moves))
+        return
+    if not same_picks:
         yield record.finding("scores", "its picks are not those of its answer. See cuelab rescore")
-    yield from map(_moved, moves_to(episode.id, stored, fresh.metrics))
+    if set((episode.doubts or "").split()) != fresh.doubts:
+        yield record.finding("scores", "its doubts are not those that its calls raise. See cuelab rescore")
+    yield from map(_moved, moves)
 
 
 def check_grades(db: Database, study: str) -> Iterator[Finding]:
@@ -37,7 +52,8 @@ def check_grades(db: Database, study: str) -> Iterator[Finding]:
     from cuelab.sim.grading.run import recorded_grades
     from cuelab.sim.grading.scores import graded_metrics, grades_of
 
-    pooled = list(entries(db, study))
+    pooled, tasks = list(entries(db, study)), outdated_tasks(db, study)
+    outdated = {entry.episode.id for entry in pooled if entry.episode.task in tasks}
     for grader in graders:
         grades = grades_of(db, study, grader)
         given = {
@@ -53,7 +69,8 @@ def check_grades(db: Database, study: str) -> Iterator[Finding]:
         for episode, metrics in graded_metrics(pooled, grades).items():
             # An episode that ran after the grading has no graded scores yet.
             if stored := current_scores(db, episode, grader):
-                yield from map(_moved, moves_to(episode, stored, metrics))
+                moves = moves_to(episode, stored, metrics)
+                yield from (_OUTDATED if episode in outdated else _moved(move) for move in moves)
 
 
 def _moved(move: Move) -> Finding:

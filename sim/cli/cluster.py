@@ -8,7 +8,7 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from cuelab.sim.config.compose import Composer
+from cuelab.sim.config.compose import Composer, recomposed
 from cuelab.sim.config.guards import checked_overrides
 from cuelab.sim.config.job import Job
 from cuelab.sim.records.database import Database
@@ -16,6 +16,7 @@ from cuelab.sim.records.studies import done_episodes
 from cuelab.sim.report.ending import print_counts, print_ending
 from cuelab.sim.report.terminal import warn
 from cuelab.sim.runner import shares
+from cuelab.sim.runner.defaults import with_study_defaults
 from cuelab.sim.runner.study import Summary
 from cuelab.toolsets.errors import one_line
 
@@ -25,11 +26,12 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
     count = max(job.config.shards for job in jobs)
     sharding = [f"shard=range({count})"] if count > 1 else []
     jobs = composer.jobs([*overrides, *sharding]) if sharding else jobs
+    jobs = with_study_defaults(jobs, warn)
     wanted = asyncio.run(shares.divide(jobs, warn))
     path, study = jobs[0].config.db, jobs[0].study
     with Database(path) as db:
         summary = Summary(path, study, len(wanted), reused=len(wanted & done_episodes(db, study)))
-    work = partial(_run_job, shares.jobs_folder(path), command)
+    work = partial(_run_job, shares.jobs_folder(path), command, jobs[0].edition)
     try:
         if not summary.finished:
             composer.launch(work, [*checked_overrides(overrides), *sharding])
@@ -51,8 +53,7 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
     return 0 if summary.finished else 1
 
 
-def _run_job(folder: Path, command: str, config: DictConfig) -> None:
-    if summary := asyncio.run(
-        shares.run_share(Job.composed(config, HydraConfig.get()), folder, command, warn)
-    ):
+def _run_job(folder: Path, command: str, edition: str, config: DictConfig) -> None:
+    job = recomposed(Job.composed(config, HydraConfig.get()), edition)
+    if summary := asyncio.run(shares.run_share(job, folder, command, warn)):
         print_counts(summary)

@@ -25,12 +25,13 @@ def grade(
     """Grade a study's picks blind, as in: cuelab grade model=sonnet max_cost_usd=2"""
     import asyncio
 
-    from cuelab.sim.config.compose import Composer
+    from cuelab.sim.config.compose import Composer, recomposed
     from cuelab.sim.grading.notes import grading_notes
     from cuelab.sim.grading.run import grade_study
     from cuelab.sim.grading.sheet import export_sheet, import_sheet
     from cuelab.sim.grading.summary import summarise_grading
     from cuelab.sim.records.database import Database
+    from cuelab.sim.records.rows import Study
     from cuelab.sim.report.facts import spend
     from cuelab.sim.report.terminal import say, warn
 
@@ -41,6 +42,7 @@ def grade(
     path, finished = Path(job.config.db) if "db" in job.overridden else db, True
     with Database(path, "read" if export else "write") as records:
         study = records.study(name or job.config.study)
+        job = recomposed(job, next(records.select(Study, "name = ?", study)).defaults)
         if export:
             rows = export_sheet(records, study, export, job, overrides, trust)
             say(f"Wrote {rows:,} rows to {export}. Fill in the column grade, then use --import.")

@@ -81,10 +81,13 @@ def export(
     """Write a study's episodes, calls and scores to files."""
     from cuelab.sim.records.database import Database
     from cuelab.sim.records.export import export_study
-    from cuelab.sim.report.terminal import say
+    from cuelab.sim.records.progress import progress_note
+    from cuelab.sim.report.terminal import say, warn
 
     with Database(db) as records:
-        say(*export_study(records, records.study(study), out, file_format.lower(), redact))
+        say(*export_study(records, name := records.study(study), out, file_format.lower(), redact))
+        for note in progress_note(records, name):
+            warn(note)
 
 
 def merge(

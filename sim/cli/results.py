@@ -27,6 +27,7 @@ def report(
     from cuelab.sim.report import facts, terminal
     from cuelab.sim.report.arms import arm_rows
     from cuelab.sim.report.document import write_report
+    from cuelab.sim.report.doubts import study_doubts
     from cuelab.sim.report.overview import print_report
     from cuelab.toolsets.errors import InputError
 
@@ -43,7 +44,8 @@ def report(
             terminal.say(*facts.provenance(records, name), f"The report on {name} is in {html}.")
         elif as_json or as_csv:
             results = load_results(records, name, grader)
-            for note in [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]:
+            notes = [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]
+            for note in (*notes, *study_doubts(results)):
                 terminal.warn(note)
             columns = ["arm", "task_kind", "done", "failed", *map(str, results.metrics)]
             rows = arm_rows(results)
@@ -76,20 +78,21 @@ def compare(
     from cuelab.sim.records.database import Database
     from cuelab.sim.records.frames import load_results
     from cuelab.sim.report import facts, terminal
-    from cuelab.sim.report.comparison import asked_effects, effect_json, print_effects
+    from cuelab.sim.report.comparison import asked_effects, asked_harms, effect_json, print_effects
 
     with Database(db) as records:
         name = records.study(study)
         results = load_results(records, name, grader)
         notes = [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]
     effects = asked_effects(results, factor, metric, baseline, where or [], by)
+    harms = asked_harms(results, effects, where or [])
     if as_json:
-        for note in notes:
+        for note in (*notes, *(harm.sentence for harm in harms)):
             terminal.warn(note)
         print_json([effect_json(effect) for effect in effects])
     else:
         terminal.say(f"Study {name}.", *notes, "")
-        print_effects(effects)
+        print_effects(results, effects, harms)
 
 
 def show(

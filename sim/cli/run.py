@@ -77,11 +77,12 @@ def run(arguments: list[str]) -> int:
 def _execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.report.ending import print_ending
     from cuelab.sim.report.terminal import warn
+    from cuelab.sim.runner.defaults import with_study_defaults
     from cuelab.sim.runner.setup import by_study
     from cuelab.sim.runner.study import run_study
 
     with uncollected():
-        status, studies = 0, by_study(jobs)
+        status, studies = 0, by_study(with_study_defaults(jobs, warn))
         gc.freeze()  # Searching the modules and the corpus for garbage would stall the event loop.
     for setups in studies:
         summary = asyncio.run(run_study(setups, command, warn))

@@ -10,6 +10,7 @@ from dataclasses import asdict
 import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
@@ -24,12 +25,14 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from cuelab.sim.config import guards
+from cuelab.sim.config.editions import earlier_folder
 from cuelab.sim.config.folder import readable_folder
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.toolsets.errors import InputError, one_line
 from hydra_plugins.cuelab_launcher import OneProcessLauncher
 
+_PACKAGED = "pkg://cuelab.conf"
 # Hydra's scan for plug-ins misses an editable install.
 Plugins.instance().register(OneProcessLauncher)
 
@@ -37,7 +40,7 @@ Plugins.instance().register(OneProcessLauncher)
 class Composer:
     def __init__(self, config_dir: str | None = None, config_name: str = "config") -> None:
         setup_globals()
-        search_path = create_config_search_path("pkg://cuelab.conf")
+        search_path = create_config_search_path(_PACKAGED)
         self.folder = None if config_dir is None else readable_folder(config_dir)
         if self.folder:
             search_path.prepend("command-line", f"file://{self.folder}", SearchPathQuery(provider="schema"))
@@ -95,6 +98,21 @@ class Composer:
     def _job(self, overrides: Sequence[str]) -> Job:
         config = self.config(overrides)
         return Job.composed(config, config.hydra)
+
+
+def recomposed(job: Job, edition: str | None) -> Job:
+    """The same overrides and files of the user's, over that edition of the defaults."""
+    if edition is None or edition == job.edition:
+        return job
+    search_path = ConfigSearchPathImpl()
+    for provider, path in job.search_path:
+        if path == _PACKAGED:
+            search_path.append("earlier defaults", f"file://{earlier_folder(edition)}")
+        search_path.append(provider, path)
+    with explained():
+        loader = ConfigLoaderImpl(search_path)
+        config = loader.load_configuration(job.config_name, list(job.overrides), RunMode.RUN)
+        return Job.composed(config, config.hydra, edition)
 
 
 @contextmanager

@@ -3,11 +3,11 @@
 from importlib.resources import files
 from pathlib import Path
 
+from cuelab.sim.config.guards import check_typed_yaml
 from cuelab.sim.config.schema import GROUPS
-from cuelab.toolsets.cache import cache_dir, replacing
+from cuelab.toolsets.cache import cached_folder
 from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.files import MIB, read_text
-from cuelab.toolsets.hashing import hash_json
 
 _FOLDERS = (*GROUPS, "experiment", "grader", "hydra")
 
@@ -27,12 +27,6 @@ def readable_folder(given: str) -> Path:
                 f"Rename it, for example to my_{name.name}."
             )
         text = texts.setdefault(str(name), read_text(path, MIB))
+        check_typed_yaml(Path(given, path.relative_to(folder)), text, name.parts[0])
         clean &= path.suffix == ".yaml" and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
-    if clean:
-        return folder
-    copy = cache_dir("configs", hash_json(texts))
-    for relative, text in texts.items():
-        (copy / relative).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(copy / relative) as temporary:
-            temporary.write_text(text, "utf-8")
-    return copy
+    return folder if clean else cached_folder("configs", texts)

@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
+from omegaconf import OmegaConf
 
-from cuelab.sim.config.job import Job
+from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.schema import GROUPS
 from cuelab.sim.config.secrets import holds_secret
 from cuelab.toolsets.errors import InputError
 
 MAX_ARMS = 2000
 REDIRECTS = ("model.base_url", "model.api_key_env")
+# Names that may look like numbers. Hydra reads 2.10 as 2.1, before it learns that the key holds text.
+_TEXT_KEYS = frozenset(
+    {"model.name", "model.version", "toolset.version", "engine.model", "engine.revision", "grader.name"}
+)
+_NUMBER_LIKE = re.compile(r"[-+]?[\d._]*\d[\d._]*(?:[eE][-+]?\d+)?")
 # Mappings whose entries the user names. Hydra would want a + before a new one.
 _OPEN = re.compile(
     r"(\w+\.(scorer\.)?kwargs|(tasks|grader)\.templates|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
@@ -38,6 +45,11 @@ def checked_overrides(overrides: Iterable[str]) -> list[str]:
             raise InputError(
                 f"{key}: Hydra cannot read apostrophes, accents or brackets in bare text. {quoted}"
             ) from None
+        if key_of(override) in _TEXT_KEYS and not value.startswith(("'", '"')):
+            for typed in (part.strip() for part in value.split(",")):
+                if _NUMBER_LIKE.fullmatch(typed):
+                    read = parser.parse_overrides([f"{key}={typed}"])[0].value()
+                    _check_as_typed(key, typed, read, f"""Quote it twice: '{key}="{typed}"'.""")
         if parsed.is_sweep_override() and not key.startswith("hydra"):
             bare = not re.match(r"\s*(['\"\[{]|\w+\()", value)
             words = any(" " in part.strip() for part in value.split(",")) and key != "toolset.command"
@@ -49,6 +61,23 @@ def checked_overrides(overrides: Iterable[str]) -> list[str]:
     if arms > MAX_ARMS:
         raise InputError(f"This sweep has more than {MAX_ARMS:,} arms, which is the limit.")
     return checked
+
+
+def check_typed_yaml(path: Path, text: str, group: str) -> None:
+    """The same trap in a file of options. `group` is its folder."""
+    keys = {key.partition(".")[2] for key in _TEXT_KEYS if group not in GROUPS or key.startswith(f"{group}.")}
+    indent = "" if group in GROUPS else " {1,4}"
+    for key, typed in re.findall(
+        rf"^{indent}(\w+): +({_NUMBER_LIKE.pattern}) *(?:#.*)?$", text, re.MULTILINE
+    ):
+        if key in keys:
+            read = OmegaConf.select(OmegaConf.create(f"value: {typed}"), "value")
+            _check_as_typed(f"{path}: {key}", typed, read, f'Write it in quotation marks: "{typed}".')
+
+
+def _check_as_typed(key: str, typed: str, read: object, remedy: str) -> None:
+    if str(read) != typed:
+        raise InputError(f"{key}: {typed} would be read as the number {read}. {remedy}")
 
 
 def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:

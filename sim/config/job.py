@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from omegaconf import DictConfig, OmegaConf
 
+from cuelab.sim.config.editions import TODAY
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.sim.config.wording import reworded
 from cuelab.sim.scoring.expected import MATCHES
@@ -21,6 +22,7 @@ _CHOICES = {
     "toolset.show_roles": ("none", "safe", "all"),
     "toolset.connection": ("shared", "fresh"),
     "tasks.split": ("all", "tuning", "test"),
+    "tasks.split_by": ("cluster", "id"),
     "tasks.match": MATCHES,
 }
 _RANGES = {
@@ -62,15 +64,22 @@ class Job:
     choices: Mapping[str, str]
     """The option chosen for each group."""
     overrides: Sequence[str] = ()
+    edition: str = TODAY
+    """Of the defaults that it was composed with."""
+    config_name: str = "config"
+    search_path: Sequence[tuple[str, str]] = ()
+    """Hydra's, as providers and addresses, so that it can be composed again."""
 
     @classmethod
-    def composed(cls, config: DictConfig, hydra: Any) -> "Job":
+    def composed(cls, config: DictConfig, hydra: Any, edition: str = TODAY) -> "Job":
         node = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         values = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
         choices = {
             key: str(name) for key, name in hydra.runtime.choices.items() if key in (*GROUPS, "experiment")
         }
-        return cls(from_dict(Config, reworded(values)), choices, list(hydra.overrides.task))
+        path = tuple((each.provider, f"{each.schema}://{each.path}") for each in hydra.runtime.config_sources)
+        built = from_dict(Config, reworded(values, edition))
+        return cls(built, choices, list(hydra.overrides.task), edition, hydra.job.config_name, path)
 
     @property
     def study(self) -> str:

@@ -106,9 +106,10 @@ class TasksConfig(Target):
     path: str | None = None
     limit: int | None = None
     split: str = "all"
+    split_by: str = "cluster"
     seed: int = 0
     basis: int | None = None
-    match: str = "contains"
+    match: str = "answer"
     commander: str | None = None
     decks: int = 14
     turns: int = 4

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+from cuelab.toolsets.endpoints import SECRET_NAME
+
 _SHORTEST = 12
 _LOOKS_SECRET = re.compile(
     r"\b(sk-[\w-]{16,}|gh[pousr]_\w{20,}|hf_\w{20,})|://[^/\s@]+:[^/\s@]+@|Bearer [\w.-]{12,}"
@@ -18,9 +19,7 @@ def secrets(variables: Iterable[str | None] = ()) -> dict[str, str]:
     return {
         value.strip(): name
         for name, value in os.environ.items()
-        if (name in named or _SECRET_NAME.search(name))
-        and len(value.strip()) >= _SHORTEST
-        and value[0] != "/"
+        if (name in named or SECRET_NAME.search(name)) and len(value.strip()) >= _SHORTEST and value[0] != "/"
     }
 
 

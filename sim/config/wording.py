@@ -6,7 +6,7 @@ Hydra can add to an option by another group's choice, but cannot remove from it 
 from collections.abc import Mapping
 from typing import Any
 
-from cuelab.toolsets.packaged import packaged_yaml
+from cuelab.sim.config.editions import packaged_option
 
 _DOCUMENTS = "cuelab.toolsets.corpus.documents.Documents"
 _NO_CORPUS = "cuelab.toolsets.corpus.corpus.Corpus"
@@ -21,21 +21,21 @@ def about_cards(config: Mapping[str, Any]) -> bool:
     return not own and config["corpus"]["_target_"] not in (_DOCUMENTS, _NO_CORPUS)
 
 
-def reworded(config: Any) -> Any:
+def reworded(config: Any, edition: str) -> Any:
     if about_cards(config):
         return config
-    plain, common = _packaged("plain_words"), _packaged("common")
+    plain, common = packaged_option("plain_words", edition), packaged_option("common", edition)
     _swap(config, common, plain["any"])
     if config["corpus"]["_target_"] == _DOCUMENTS:
         _swap(config, common, plain["documents"])
         if words := plain["toolsets"].get(target := config["toolset"]["_target_"]):
             option = "grep" if target.endswith("GrepToolset") else "search"
-            _swap(config["toolset"], {**_packaged(f"toolset/{option}"), "_target_": target}, words)
+            _swap(
+                config["toolset"],
+                {**packaged_option(f"toolset/{option}", edition), "_target_": target},
+                words,
+            )
     return config
-
-
-def _packaged(name: str) -> Any:
-    return packaged_yaml("cuelab.conf", f"{name}.yaml")
 
 
 def _swap(own: Json, packaged: Json, wanted: Json) -> None:

@@ -9,8 +9,8 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.scoring.decks import SLOTS
 from cuelab.sim.scoring.game import phase_texts
-from cuelab.sim.scoring.picks import without_thinking
 from cuelab.sim.scoring.scorer import Outcome
+from cuelab.sim.scoring.stated import spoken_text
 from cuelab.sim.scoring.stored import outcome_of, stored_corpus, stored_task
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
@@ -108,8 +108,6 @@ def pooled_items(rubric: str, task: Task, outcome: Outcome, catalogue: Corpus) -
         # An invented name has no text to grade. It counts as a miss.
         return [(pick, "") for pick in picks if catalogue.names.resolve(pick)]
     texts = (
-        phase_texts(task, outcome)
-        if rubric == "game"
-        else [without_thinking(outcome.answer).strip() or "(none)"]
+        phase_texts(task, outcome) if rubric == "game" else [spoken_text(outcome.answer).strip() or "(none)"]
     )
     return [("a" + rows.identity(text), text) for text in texts]

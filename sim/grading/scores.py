@@ -11,8 +11,8 @@ from cuelab.sim.records.studies import graders_of
 from cuelab.sim.scoring.decks import checked_picks
 from cuelab.sim.scoring.expected import meets
 from cuelab.sim.scoring.game import Verdict, game_score
-from cuelab.sim.scoring.picks import without_thinking
 from cuelab.sim.scoring.scorer import Scores
+from cuelab.sim.scoring.stated import spoken_text
 from cuelab.sim.scoring.stored import Move, current_scores, rescore, save_scores, stored_scorers
 
 VERSION = "1"
@@ -59,8 +59,8 @@ def _metrics(entry: Entry, grades: list[rows.Grade]) -> dict[str, float]:
         case "game":
             return {"game_score": game_score([verdict(grade) for grade in grades], task.data["turns"])}
     tools = {use.name for use in outcome.tool_uses}
-    otherwise = meets(task.expected, without_thinking(outcome.answer), tools) is not False
-    return {"correct": float(otherwise and grades[0].value > 0)}
+    otherwise = meets(task.expected, spoken_text(outcome.answer), tools) is not False
+    return {"correct": float(otherwise and not outcome.unparsed_call and grades[0].value > 0)}
 
 
 def save_graded(db: Database, study: str, grader: str, pooled: list[Entry]) -> list[Move]:
@@ -75,7 +75,10 @@ def save_graded(db: Database, study: str, grader: str, pooled: list[Entry]) -> l
 def rescore_study(db: Database, study: str, trust: bool) -> list[Move]:
     """The graded scores follow, since they rest on the picks."""
     tasks = [row[0] for row in db.execute("SELECT id FROM task WHERE study = ?", study)]
-    moves = rescore(db, tasks, stored_scorers(db, trust))
+    return rescore(db, tasks, stored_scorers(db, trust)) + rescore_graded(db, study)
+
+
+def rescore_graded(db: Database, study: str) -> list[Move]:
     graders = graders_of(db, study)
     pooled = list(entries(db, study)) if graders else []
-    return moves + [move for grader in graders for move in save_graded(db, study, grader, pooled)]
+    return [move for grader in graders for move in save_graded(db, study, grader, pooled)]

@@ -15,6 +15,7 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.report.facts import dollars, provenance
 from cuelab.sim.report.terminal import say, table
+from cuelab.sim.runner.defaults import with_study_defaults
 from cuelab.toolsets.errors import InputError
 
 
@@ -64,7 +65,7 @@ def make_plan(
             if recorded is not None:
                 plan.recorded = price_alternatives(db, recorded)
     if not studies or any(not override.startswith("db=") for override in overrides):
-        plan.studies = asyncio.run(plan_sweep(jobs))
+        plan.studies = asyncio.run(plan_sweep(with_study_defaults(jobs, plan.notes.append)))
     return plan
 
 

@@ -32,6 +32,8 @@ class Database:
             self.path = EXAMPLE
         self.connection = connect(self.path, mode)
         self.texts = Texts(self.connection)
+        self.behaviours: dict[str, dict[str, Any]] = {}
+        """Those that have been read, by arm. An arm's id is the hash of its behaviour, so they never go stale."""
         self._writes: list[Write] = []
 
     def __enter__(self) -> Self:

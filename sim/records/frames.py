@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cuelab.agents.usage import TOKEN_COLUMNS
+from cuelab.sim.analysis.metrics import HIGHER_IS_BETTER
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.studies import arms_of, graders_of, levels_of
+from cuelab.sim.records.doubts import study_doubts
+from cuelab.sim.records.progress import Progress, progress_of
+from cuelab.sim.records.studies import arms_of, graders_of, levels_of, offered_tools
 from cuelab.toolsets.errors import InputError
 
 USAGE_METRICS = ("tokens", *TOKEN_COLUMNS, "cost_usd", "latency_ms", "model_calls", "tool_calls")
@@ -21,7 +24,7 @@ VIEW_QUERIES = {
 }
 _LEADING = (
     *("deck_fit", "game_score", "p_at_10", "graded_p_at_10", "found", "correct", "deck_fit_abiding"),
-    *("rule_breaks", "zone_faults", "used_tools", "empty_calls"),
+    *("rule_breaks", "zone_faults", "used_tools", "tried_tools", "empty_calls"),
 )
 
 
@@ -65,25 +68,63 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
     """What the statistics read. Graded metrics are this grader's, or else the first one's that has them."""
     usage = ", ".join(f"e.{column}" for column in USAGE_METRICS[1:])
     with db.snapshot():
-        sources, arms = score_sources(db, study, grader), arms_of(db, study)
+        sources, arms, progress = score_sources(db, study, grader), arms_of(db, study), progress_of(db, study)
         table = pd.read_sql_query(
             f"""SELECT e.id, a.label AS arm, t.label AS task, t.kind AS task_kind,
                 coalesce(t.cluster, t.label) AS cluster, e.repeat, e.status, e.stop_reason,
-                e.input_tokens + e.output_tokens AS tokens, {usage}
+                coalesce(e.doubts, '') AS doubts, e.input_tokens + e.output_tokens AS tokens, {usage}
             FROM episode e JOIN arm a ON a.id = e.arm JOIN task t ON t.id = e.task
             WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded""",
             db.connection,
             params=(study,),
         )
+        table = table[~table["id"].isin(progress.dropped)].reset_index(drop=True)
         metrics = _scores(db, study, sources).reindex(table["id"]).reset_index(drop=True)
+        table["doubts"] = _doubts(db, study, table, metrics)
+        unstarted = _unstarted(db, study, progress, {arm.id: arm.label for arm in arms})
+        toolless = frozenset(arm.label for arm in arms if not offered_tools(db, arm.id))
     metrics[list(USAGE_METRICS)] = table[list(USAGE_METRICS)]
     metrics = metrics.astype(float).where(table["status"] == "done", axis=0).dropna(axis=1, how="all")
+    _count_crashes(table, metrics)
     levels = {arm.label: levels_of(arm) for arm in arms}
     return Results(
         table.drop(columns=list(USAGE_METRICS)),
         pd.DataFrame(list(levels.values()), index=list(levels), dtype=object),
         metrics,
+        unstarted,
+        toolless,
     )
+
+
+def _doubts(db: Database, study: str, table: pd.DataFrame, metrics: pd.DataFrame) -> "pd.Series[str]":
+    further: dict[str, str] = {}
+    for episode, name in study_doubts(db, study):
+        further[episode] = f"{further.get(episode, '')} {name}"
+    doubts = table["doubts"].astype(str) + pd.Series(
+        [further.get(key, "") for key in table["id"].tolist()], dtype=str
+    )
+    if "correct" in metrics:
+        doubts = doubts.where(metrics["correct"].isna(), doubts.str.replace("ungraded", ""))
+    return doubts
+
+
+def _unstarted(db: Database, study: str, progress: Progress, labels: Mapping[str, str]) -> pd.DataFrame:
+    query = "SELECT id, label, kind, coalesce(cluster, label) FROM task WHERE study = ?"
+    tasks = {key: rest for key, *rest in db.execute(query, study)} if progress.unstarted else {}
+    rows = [(labels[arm], *tasks[task], count) for (arm, task), count in progress.unstarted.items()]
+    return pd.DataFrame(rows, columns=["arm", "task", "task_kind", "cluster", "episodes"])
+
+
+def _count_crashes(table: pd.DataFrame, metrics: pd.DataFrame) -> None:
+    """A crash is a call that was made and a task that was lost. Left out, it would flatter its arm."""
+    if not (crashed := table["doubts"].str.contains("crashes")).any():
+        return
+    finished = (table["status"] == "done").groupby(table["task"]).transform("any")
+    for name in metrics.columns.intersection([*HIGHER_IS_BETTER, "used_tools", "tried_tools"]):
+        of_task, of_kind = (
+            metrics[name].notna().groupby(table[key]).transform("any") for key in ("task", "task_kind")
+        )
+        metrics.loc[crashed & (of_task | (of_kind & ~finished)), name] = float(name not in HIGHER_IS_BETTER)
 
 
 def _scores(db: Database, study: str, sources: Mapping[str, str]) -> pd.DataFrame:

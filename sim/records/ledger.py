@@ -3,7 +3,7 @@
 from typing import Any
 
 from cuelab.sim.records.database import Database, now
-from cuelab.sim.records.rows import Call, Episode
+from cuelab.sim.records.rows import LOST_CALLS, Call, Episode
 from cuelab.sim.records.totals import call_digest, episode_digest, totals
 
 
@@ -50,6 +50,6 @@ class Ledger:
             call.step: call
             for call in self.calls
             if call.take == self.episode.take
-            and call.failure not in ("provider", "server")
+            and call.failure not in LOST_CALLS
             and (call.status != "unknown" or call.failure == "seconds")
         }

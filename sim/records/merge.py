@@ -61,7 +61,10 @@ def copy_episodes(target: Database, source: Database, study: str, ids: Set[str])
         row[0] for row in source.execute("SELECT id FROM episode WHERE study = ?", study) if row[0] in ids
     ]
     with target.transaction():
-        studies.touch(target, study)
+        row = next(source.select(rows.Study, "name = ?", study))
+        studies.touch(target, study, row.defaults, row.sources)
+        for text in source.texts.closure(filter(None, [row.sources])):
+            target.texts.put(text)
         for episode in (each for key in begun for each in source.select(rows.Episode, "id = ?", key)):
             ledger = Ledger.load(source, episode)
             refs = [getattr(call, name) for call in ledger.calls for name in _TEXT_COLUMNS]
@@ -78,7 +81,15 @@ def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
 def _merge_study(target: Database, source: Database, study: rows.Study, merged: Merged) -> None:
     name = study.name
     with target.transaction():
-        own = target.one(rows.Study, "name = ?", name) or rows.Study(name, "")
+        own = target.one(rows.Study, "name = ?", name) or rows.Study(name, "", defaults=study.defaults)
+        if own.defaults != study.defaults:
+            merged.conflicts.append(
+                f"{name}: the two files began it with the defaults of different releases."
+            )
+        sources: list[dict[str, object]] = [
+            target.texts.get_json(ref) if ref else {} for ref in (study.sources, own.sources)
+        ]
+        own.sources = target.texts.put_json(sources[0] | sources[1])
         target.save(replace(own, updated_at=max(own.updated_at, study.updated_at)))
         for run in source.select(rows.Run, "study = ?", name):
             if run.ended_at or not target.one(rows.Run, "id = ?", run.id):
@@ -116,10 +127,11 @@ def _merge_study(target: Database, source: Database, study: rows.Study, merged: 
 
 def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
     episode = theirs.episode
-    known = target.one(rows.Episode, "id = ?", episode.id)
+    known, scores = target.one(rows.Episode, "id = ?", episode.id), "episode = ?"
     ours = known and Ledger.load(target, known)
     if ours and (ours.episode.digest == episode.digest or _leads_to(theirs, ours)):
         merged.known += 1
+        scores += " AND (grader != '' OR retired_at != '')"  # Its current ones may be by a newer scorer.
     elif ours and not _leads_to(ours, theirs):
         merged.conflicts.append(
             f"{episode.study}: the episode {episode.id} ran in both files, with different calls."
@@ -141,7 +153,7 @@ def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
         column = "grader_charge" if episode.role == "grader" else "agent_charge"
         target.execute(f"UPDATE study SET {column} = {column} + ? WHERE name = ?", charge, episode.study)
         merged.added += 1
-    for score in theirs.db.select(rows.Score, "episode = ?", episode.id):
+    for score in theirs.db.select(rows.Score, scores, episode.id):
         target.execute("INSERT OR IGNORE INTO score VALUES (?, ?, ?, ?, ?, ?)", *vars(score).values())
 
 

@@ -8,6 +8,8 @@ Ref = str
 ID_LENGTH = 16
 NANO = 10**9
 """Charges are whole billionths of a dollar, so that a cap is held without rounding."""
+LOST_CALLS = ("provider", "server", "unavailable")
+"""The failures from which an episode does not go on. The call is made again."""
 
 
 def identity(*parts: object) -> str:
@@ -28,6 +30,10 @@ class Study:
     """The newest episode. Each names the one before it, so a missing one shows."""
     agent_charge: int = 0
     grader_charge: int = 0
+    defaults: str | None = None
+    """The edition of the defaults that it began with."""
+    sources: Ref | None = None
+    """The servers and plug-in settings that its arms have used, and the name that each has in an arm."""
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Run:
     ended_at: str | None = None
     lag_p95_ms: float | None = None
     lag_max_ms: float | None = None
+    stopped: str | None = None
+    """Why it ended early, if it did."""
 
 
 @dataclass
@@ -63,6 +71,8 @@ class Arm:
     prompt: str | None = None
     cue: str | None = None
     toolset: str | None = None
+    plan: Ref | None = None
+    """For each task set, the repeats of each task that the latest command asked of this arm."""
 
 
 @dataclass
@@ -115,6 +125,10 @@ class Episode:
     possible_cost_usd: float = 0.0
     latency_ms: float | None = None
     digest: str = ""
+    scored: str | None = None
+    """Which scoring gave its current scores. See `scoring_stamp`."""
+    doubts: str | None = None
+    """The names of those that it raises, between spaces. They are found when it is scored."""
 
 
 @dataclass
@@ -132,7 +146,7 @@ class Call:
     started_at: str
     status: str = "unknown"
     failure: str | None = None
-    """Why no reply came: `provider`, `server`, `context` or `seconds`."""
+    """Why no reply came: `provider`, `context`, `seconds`, `server` (this call crashed it) or `unavailable`."""
     wait_ms: float = 0.0
     latency_ms: float | None = None
     served_model: str | None = None

@@ -1,22 +1,54 @@
 """A study's arms and tasks in the records: reads them, enters them, and keeps their labels true."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from cuelab.sim.records.database import Database, now
 from cuelab.sim.records.factors import Declared, Naming, level_text, named
-from cuelab.sim.records.rows import Arm, Study, Task
+from cuelab.sim.records.rows import Arm, Ref, Study, Task
 
 
-def touch(db: Database, study: str) -> None:
-    """Makes the study the latest, creating it if it is new."""
-    row = db.one(Study, "name = ?", study) or Study(study, "")
-    row.updated_at = now()
+def touch(db: Database, study: str, defaults: str | None, sources: Ref | None) -> None:
+    """Makes the study the latest, creating it with these defaults if it is new."""
+    row = db.one(Study, "name = ?", study) or Study(study, "", defaults=defaults)
+    row.updated_at, row.sources = now(), sources
     db.save(row)
+
+
+@contextmanager
+def existing_records(path: str) -> Iterator[Database | None]:
+    """None for a file that a run has yet to set up."""
+    file = Path(path).expanduser()
+    if not (file.is_file() and file.stat().st_size):
+        yield None
+        return
+    # Another run may be creating the file, and only a writer waits for that.
+    with Database(file, "create" if os.access(file, os.W_OK) else "read") as db:
+        yield db
+
+
+def stored_study(path: str, study: str) -> Study | None:
+    with existing_records(path) as db:
+        return db.one(Study, "name = ?", study) if db else None
 
 
 def arms_of(db: Database, study: str, role: str = "agent") -> list[Arm]:
     return list(db.select(Arm, "study = ? AND role = ? ORDER BY position", study, role))
+
+
+def behaviour_of(db: Database, arm: str) -> dict[str, Any]:
+    """All callers share the value, so none may change it."""
+    if arm not in db.behaviours:
+        db.behaviours[arm] = db.texts.get_json(db.value("SELECT behaviour FROM arm WHERE id = ?", arm))
+    return db.behaviours[arm]
+
+
+def offered_tools(db: Database, arm: str) -> list[str]:
+    return [tool["name"] for tool in behaviour_of(db, arm)["toolset"]["offer"]["tools"]]
 
 
 def done_episodes(db: Database, study: str) -> set[str]:
@@ -41,17 +73,24 @@ def levels_of(arm: Arm) -> dict[str, str | None]:
     }
 
 
+def plan_of(db: Database, arm: Arm) -> dict[str, dict[str, int]]:
+    plan: dict[str, dict[str, int]] = db.texts.get_json(arm.plan) if arm.plan else {}
+    return plan
+
+
 def add_arms(db: Database, study: str, role: str, new: Iterable[Arm]) -> None:
     arms = {arm.id: arm for arm in arms_of(db, study, role)}
     for arm in new:
         if known := arms.get(arm.id):
-            # It keeps its name, and takes today's addresses and file locations.
-            declared, overridden = (
-                db.texts.get_json(known.declared),
-                db.texts.get_json(arm.declared)["overridden"],
-            )
-            declared["overridden"] = list(dict.fromkeys([*declared["overridden"], *overridden]))
+            # It keeps its name, and takes today's addresses, file locations and plan.
+            declared, today = db.texts.get_json(known.declared), db.texts.get_json(arm.declared)
+            declared["overridden"] = list(dict.fromkeys([*declared["overridden"], *today["overridden"]]))
+            for part in ("choices", "settings", "contents"):  # An earlier release declared less.
+                declared[part] |= {
+                    key: value for key, value in today[part].items() if key not in declared[part]
+                }
             known.config, known.declared = arm.config, db.texts.put_json(declared)
+            known.plan = db.texts.put_json(plan_of(db, known) | plan_of(db, arm))
         else:
             arm.position, arms[arm.id] = len(arms), arm
     for arm, naming in zip(arms.values(), namings(db, arms.values()), strict=True):
@@ -68,25 +107,18 @@ def label_columns(naming: Naming) -> dict[str, str | None]:
     return {"label": naming.label, "factors": json.dumps(naming.factors, ensure_ascii=False), **options}
 
 
-def add_tasks(db: Database, study: str, tasks: Iterable[Task]) -> list[str]:
-    """Returns the ids of the known tasks whose scoring has changed.
-
-    Arms are paired by a task's label. So a task whose wording was edited gets a label of its own, while one
+def add_tasks(db: Database, study: str, tasks: Iterable[Task]) -> None:
+    """Arms are paired by a task's label. So a task whose wording was edited gets a label of its own, while one
     task over several corpora keeps the same.
     """
     known = {task.id: task for task in db.select(Task, "study = ?", study)}
     labels = {(task.corpus, task.label): task.id for task in known.values()}
-    changed = []
     for task in tasks:
         if labels.setdefault((task.corpus, task.label), task.id) != task.id:
             task.label += f"@{task.seen[:4]}{task.occurrence or ''}"
-        before = known.get(task.id)
-        if before and (before.unseen, before.scoring) != (task.unseen, task.scoring):
-            changed.append(task.id)
-        if before != task:
+        if known.get(task.id) != task:
             db.save(task)
             known[task.id] = task
-    return changed
 
 
 def broken_links(db: Database, study: str) -> tuple[list[str], list[str]]:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from cuelab.agents.usage import TOKEN_COLUMNS
-from cuelab.sim.records.rows import NANO, Call, Episode
+from cuelab.sim.records.rows import LOST_CALLS, NANO, Call, Episode
 
 _SUMMED = (*TOKEN_COLUMNS, "cost_usd", "latency_ms")
-# Rescoring changes the picks, and merging and resuming change the rest, with no change to what happened.
-_UNSIGNED = frozenset({"digest", "picks", "previous", "superseded", "run"})
+# Rescoring changes the picks and doubts, and merging and resuming change the rest, with no change to what happened.
+_UNSIGNED = frozenset({"digest", "picks", "previous", "superseded", "run", "scored", "doubts"})
 _dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -30,7 +30,7 @@ def totals(calls: Sequence[Call], take: int) -> dict[str, Any]:
 
 
 def executed(call: Call) -> bool:
-    return call.kind == "tool" and call.status in ("ok", "error") and call.failure != "server"
+    return call.kind == "tool" and call.status in ("ok", "error") and call.failure not in LOST_CALLS
 
 
 def call_digest(call: Call) -> str:

@@ -6,6 +6,7 @@ from cuelab.sim.analysis import Results, summarise_arms
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.report import facts, terminal
+from cuelab.sim.report.doubts import print_doubts, study_doubts
 from cuelab.sim.report.metrics import Metrics, figures
 
 
@@ -30,6 +31,7 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
 def print_arms(db: Database, study: str) -> None:
     results = load_results(db, study)
     print_heading(db, study, results, None)
+    print_doubts(study_doubts(results))
     print_arm_tables(results, by_kind=False)
     print_notes(db, study)
 

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cuelab.sim.analysis import Effect, Interaction, Results, compare, effects, rank_levels
+from cuelab.sim.analysis import Effect, Interaction, Results, Verdict, compare, effects, rank_levels
+from cuelab.sim.analysis.comparisons import harms_by_kind
 from cuelab.sim.analysis.design import Design
 from cuelab.sim.report import terminal
-from cuelab.sim.report.findings import REMOVAL, conclusion, is_found, tally
+from cuelab.sim.report.doubts import comparison_doubts, print_doubts
+from cuelab.sim.report.findings import REMOVAL, conclusion, mark, tally
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
 from cuelab.toolsets.errors import InputError
 
 _JSON_FIELDS = (
     *("factor", "metric", "baseline", "level", "tasks", "difference", "ci_low", "ci_high", "p_value"),
     *("p_adjusted", "verdict", "baseline_mean", "level_mean", "clusters", "wins", "ties", "losses", "sign_p"),
-    *("detectable", "noise", "tasks_left_out", "failed", "group", "sentence"),
+    *("detectable", "noise", "tasks_left_out", "failed", "group", "sentence", "doubts"),
     *("other_factor", "other_baseline", "other_level"),
 )
 
@@ -63,20 +65,34 @@ def effect_json(effect: Effect) -> dict[str, Any]:
     }
 
 
-def print_effects(found: Sequence[Effect]) -> None:
+def asked_harms(results: Results, found: Sequence[Effect], conditions: Sequence[str]) -> list[Effect]:
+    """The kinds of task that these effects harm, unless they are split already."""
+    if any(effect.group for effect in found):
+        return []
+    baselines = {effect.factor: effect.baseline for effect in found}
+    metrics = [name for name in Metrics.of(results).quality if any(effect.metric == name for effect in found)]
+    where = _where(conditions, Design(results.levels).factors)
+    return harms_by_kind(results, metrics, baselines, where, found[0].factor if len(baselines) == 1 else None)
+
+
+def print_effects(results: Results, found: Sequence[Effect], harms: Sequence[Effect]) -> None:
+    last, outcomes = conclusion(found), Metrics.of(results).outcomes
+    leading = [e for e in found if e is last or e.metric in outcomes]
+    print_doubts(comparison_doubts(results, found, leading))
     for metric in dict.fromkeys(effect.metric for effect in found):
         print_table([effect for effect in found if effect.metric == metric])
     terminal.say(
         "W/T/L: tasks, or decks, on which the level is higher, equal and lower, with the sign test's p.",
         "Noise: two identical arms differ by less, 19 times in 20. It takes repeats.",
-        "Can miss: the study finds a smaller difference than this less than 4 times in 5.",
     )
+    if any(effect.verdict is Verdict.UNRELIABLE for effect in found):
+        terminal.say("!: unreliable. The episodes in doubt could overturn the verdict.")
     if len(found) > 1:
         terminal.say(f"*: {tally(found)}")
     elif moved := found[0].moved[:5]:
         moves = ", ".join(f"{move.task} ({change(move.difference, found[0])})" for move in moved)
         terminal.say(f"Moved most: {moves}.")
-    terminal.say("", conclusion(found).sentence)
+    terminal.say("", last.sentence, *(harm.sentence for harm in harms))
 
 
 def print_table(found: Sequence[Effect]) -> None:
@@ -86,7 +102,7 @@ def print_table(found: Sequence[Effect]) -> None:
         "difference": [change(e.difference, e) for e in found],
         "95% interval": [interval(e) for e in found],
         "p": [p_value(e.p_value) for e in found],
-        "Holm": [p_value(e.p_adjusted) + (" *" if is_found(e) else "  ") for e in found],
+        "Holm": [p_value(e.p_adjusted) + mark(e) for e in found],
         "ratio": [ratio(e) for e in found],
         "tasks": [f"{e.tasks:,}" for e in found],
         "left out": [f"{e.tasks_left_out:,}" for e in found],
@@ -94,7 +110,6 @@ def print_table(found: Sequence[Effect]) -> None:
         "W/T/L": [f"{e.wins}/{e.ties}/{e.losses}" for e in found],
         "sign p": [p_value(e.sign_p) for e in found],
         "noise": [change(e.noise, e, signed=False) for e in found],
-        "can miss": [change(e.detectable, e, signed=False) for e in found],
     }
     for name in ("ratio", "left out", "failed"):
         if set(columns[name]) <= {figure(None), "0"}:

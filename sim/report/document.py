@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from cuelab.sim.analysis import Effect, Results, summarise_arms
+from cuelab.sim.analysis.comparisons import harms_by_kind
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.records.studies import arms_of, graders_of
 from cuelab.sim.report import calls, facts, strips
+from cuelab.sim.report.doubts import study_doubts
 from cuelab.sim.report.findings import findings, removals, tally
 from cuelab.sim.report.forest import Examples, Forest
 from cuelab.sim.report.goldfish import leaderboard
@@ -52,7 +54,9 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
         results = load_results(db, study, grader)
         metrics, names = Metrics.of(results), strips.arm_names(arms_of(db, study))
         effects = all_effects(results, metrics)
-        moved = {move.task for effect in effects for move in effect.moved}
+        harms = harms_by_kind(results, metrics.quality)
+        said = findings(effects, metrics, harms)
+        moved = {move.task for effect in (*effects, *harms) for move in effect.moved}
         runs = db.execute("SELECT command FROM run WHERE study = ? ORDER BY started_at", study)
         return {
             "study": study,
@@ -69,7 +73,9 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
             "prompts": _prompts(db, study, moved),
             "curves": curve_plots(results, metrics),
             "spreads": spreads(results, metrics) if metrics.shown else [],
-            **_effect_values(results, metrics, effects),
+            "doubts": study_doubts(results, said),
+            "findings": said,
+            **_effect_values(results, metrics, effects, harms),
             **_arm_values(results, metrics, names),
             **_graded_values(db, study, results, grader, names),
             **_call_values(db, study, results, names),
@@ -82,17 +88,21 @@ def _prompts(db: Database, study: str, labels: set[str]) -> dict[str, str]:
     return {label: db.texts.get_json(seen[label])["prompt"] for label in labels}
 
 
-def _effect_values(results: Results, metrics: Metrics, effects: Sequence[Effect]) -> dict[str, Any]:
+def _effect_values(
+    results: Results, metrics: Metrics, effects: Sequence[Effect], harms: Sequence[Effect]
+) -> dict[str, Any]:
     by_metric = {
         metric: [effect for effect in effects if effect.metric == metric] for metric in metrics.shown
     }
     return {
-        "findings": findings(effects, metrics),
+        "harms": [
+            Forest.of(own) for metric in metrics.quality if (own := [e for e in harms if e.metric == metric])
+        ],
         "tally": tally(effects),
         "forests": [Forest.of(own) for own in by_metric.values() if own],
         "rankings": [Forest.of(ranking) for ranking in removals(effects, metrics).values()],
-        "anchors": {effect: f"effect-{number}" for number, effect in enumerate(effects, 1)},
-        "examples": Examples(results, effects),
+        "anchors": {effect: f"effect-{number}" for number, effect in enumerate((*effects, *harms), 1)},
+        "examples": Examples(results, [*effects, *harms]),
     }
 
 

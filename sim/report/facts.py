@@ -2,6 +2,7 @@
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import score_sources
+from cuelab.sim.records.progress import progress_note
 from cuelab.sim.records.studies import arms_of, graders_of
 
 BASELINE = (
@@ -12,7 +13,7 @@ _LAG_FLOOR_MS = 20
 
 
 def provenance(db: Database, study: str) -> list[str]:
-    """Who did the work. It stands above the results."""
+    """Who did the work, and whether it is finished. It stands above the results."""
     arms, notes = arms_of(db, study), []
     programs = sorted({str(arm.model) for arm in arms if not arm.language_model})
     if programs:
@@ -23,7 +24,7 @@ def provenance(db: Database, study: str) -> list[str]:
         notes.append(f"{lead} {BASELINE}" if any(name.startswith("baseline") for name in programs) else lead)
     graders = graders_of(db, study)
     notes += [f"Grades by {name} are {_labelled(db, study, name)}." for name in graders]
-    return notes
+    return notes + progress_note(db, study)
 
 
 def models(db: Database, study: str) -> str:
@@ -76,17 +77,8 @@ def spend(db: Database, study: str) -> list[str]:
 def caveats(db: Database, study: str) -> list[str]:
     notes = []
     where = "FROM episode WHERE study = ? AND role = 'agent'"
-    failed, running, superseded, latency = db.execute(
-        f"""SELECT total(status = 'failed' AND NOT superseded), total(status = 'running' AND NOT superseded),
-            total(superseded), sum(latency_ms) / sum(model_calls + tool_calls) {where}""",
-        study,
-    ).fetchone()
-    if failed:
-        notes.append(
-            f"{failed:,.0f} episodes failed. They are left out of every figure, never scored as zero."
-        )
-    if running:
-        notes.append(f"{running:,.0f} episodes are unfinished.")
+    query = f"SELECT total(superseded), sum(latency_ms) / sum(model_calls + tool_calls) {where}"
+    superseded, latency = db.execute(query, study).fetchone()
     if superseded:
         notes.append(
             f"{superseded:,.0f} episodes are left out, as their budget, templates or tool data changed later."

@@ -25,14 +25,14 @@ MEANINGS = {
     "median_rank": "the picks' median EDHREC rank; a low one is popular",
     "turns_attempted": "turns that the player was asked to play",
     "used_tools": "the share of episodes with a tool call",
+    "tried_tools": "the share of episodes with a call that ran, was refused or was left in the text",
     "empty_calls": "the share of tool calls that found nothing",
     "tokens": "input and output tokens of an episode",
     "cost_usd": "the cost of an episode",
     "latency_ms": "milliseconds that an episode's calls took",
     "tool_calls": "tool calls of an episode",
 }
-HIGHER_IS_BETTER = ("p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
-_BEHAVIOUR = ("pick_count", "median_rank", "turns_attempted", "used_tools", "empty_calls")
+_BEHAVIOUR = ("pick_count", "median_rank", "turns_attempted", "used_tools", "tried_tools", "empty_calls")
 _USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
 
 
@@ -51,6 +51,14 @@ class Metrics:
         names = [str(name) for name in results.metrics.columns]
         faults = [name for name in names if name.startswith(FAULT_PREFIXES)]
         priced = "cost_usd" in names and results.metrics["cost_usd"].any()
+        # It says something only where it differs.
+        if {"used_tools", "tried_tools"} <= {*names}:
+            tried = results.metrics["tried_tools"]
+            names = (
+                names
+                if (tried > results.metrics["used_tools"]).any()
+                else [n for n in names if n != "tried_tools"]
+            )
         return cls(
             tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS, *faults)),
             tuple(name for name in _BEHAVIOUR if name in names),

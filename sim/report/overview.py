@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from cuelab.sim.analysis import Effect, Results, effects
+from cuelab.sim.analysis.comparisons import harms_by_kind
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_results
 from cuelab.sim.records.studies import graders_of
 from cuelab.sim.report import terminal
 from cuelab.sim.report.arms import print_arm_tables, print_heading, print_notes
-from cuelab.sim.report.findings import findings, is_found, removals, tally
+from cuelab.sim.report.doubts import print_doubts, study_doubts
+from cuelab.sim.report.findings import findings, mark, removals, tally
 from cuelab.sim.report.goldfish import leaderboard
 from cuelab.sim.report.metrics import Metrics, change, interval, p_value
 from cuelab.sim.report.popularity import popularity
@@ -27,8 +29,11 @@ def print_report(db: Database, study: str, grader: str | None, add_rates: Path |
     metrics = Metrics.of(results)
     popular = popularity(db, study, results, grader, add_rates)
     print_heading(db, study, results, grader)
-    if found := all_effects(results, metrics):
-        terminal.say(*(f"- {effect.sentence}" for effect in findings(found, metrics)))
+    found = all_effects(results, metrics)
+    said = findings(found, metrics, harms_by_kind(results, metrics.quality))
+    print_doubts(study_doubts(results, said))
+    if found:
+        terminal.say(*(f"- {effect.sentence}" for effect in said))
         terminal.say(f"{tally(found)} cuelab compare lists them.", "")
     for metric, ranking in removals(found, metrics).items():
         _print_ranking(metric, ranking)
@@ -60,7 +65,7 @@ def _print_ranking(metric: str, ranking: list[Effect]) -> None:
         {
             "points" if ranking[0].share else "difference": [change(e.difference, e) for e in ranking],
             "95% interval": [interval(e) for e in ranking],
-            "Holm": [p_value(e.p_adjusted) + (" *" if is_found(e) else "  ") for e in ranking],
+            "Holm": [p_value(e.p_adjusted) + mark(e) for e in ranking],
             "noise": [change(e.noise, e, signed=False) for e in ranking],
         },
     )

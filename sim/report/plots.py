@@ -9,7 +9,8 @@ import numpy as np
 
 from cuelab.sim.analysis import ArmSummary, Results, curves, numeric_factors
 from cuelab.sim.analysis.design import Design
-from cuelab.sim.report.metrics import HIGHER_IS_BETTER, Metrics, figure
+from cuelab.sim.analysis.metrics import HIGHER_IS_BETTER
+from cuelab.sim.report.metrics import Metrics, figure
 from cuelab.sim.report.scale import Scale, linear, logarithmic, of_metric, tick
 from cuelab.sim.report.strips import ArmName
 

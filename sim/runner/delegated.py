@@ -13,7 +13,7 @@ from cuelab.agents.loop import OutOfTimeError, Use
 from cuelab.agents.messages import Json, Reply, ToolCall
 from cuelab.agents.model import ProviderError
 from cuelab.sim.records.ledger import Ledger
-from cuelab.sim.records.rows import Call
+from cuelab.sim.records.rows import LOST_CALLS, Call
 from cuelab.sim.runner.batcher import UNSENT
 from cuelab.sim.runner.journal import Journal, SpoiltError, awaited
 
@@ -114,7 +114,7 @@ class DelegatedJournal(Journal):
         ours = Counter(
             (row.name, canonical(self._texts.get(str(row.arguments))))
             for row in served
-            if row.status in ("error", "refused") and row.failure != "server"
+            if row.status in ("error", "refused") and row.failure not in LOST_CALLS
         )
         return bool(theirs - ours)
 

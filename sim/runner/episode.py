@@ -14,8 +14,7 @@ from cuelab.sim.records.rows import Episode, Run
 from cuelab.sim.records.runs import is_alive
 from cuelab.sim.runner.journal import Journal, Services, SpoiltError, StartOverError, awaited
 from cuelab.sim.runner.sweep import Slot
-from cuelab.sim.scoring.scorer import scored
-from cuelab.sim.scoring.stored import outcome_of, save_scores
+from cuelab.sim.scoring.stored import save_scores, score_episode
 from cuelab.toolsets.connection import connect
 from cuelab.toolsets.errors import InputError, ToolServerError
 
@@ -62,7 +61,9 @@ async def play(ledger: Ledger, slot: Slot, services: Services) -> None:
         episode.status, episode.stop_reason = "done", ending.reason.value
         episode.answer = db.texts.put(ending.answer)
         if episode.role == "agent":
-            save_scores(db, episode, scored(slot.cell.setup.scorer, slot.task, outcome_of(ledger)), None)
+            scores = score_episode(slot.cell.setup.scorer, slot.task, ledger)
+            save_scores(db, episode, scores, None)
+            episode.scored = slot.scoring_stamp
         ledger.save()
 
     try:
@@ -94,7 +95,9 @@ async def _take(ledger: Ledger, slot: Slot, services: Services, kind: type[Journ
     cell, agent = slot.cell, slot.cell.agent(slot.task)
     context = cell.context(slot.task, ledger.episode.repeat)
     async with AsyncExitStack() as stack:
-        connection = cell.connection or await stack.enter_async_context(connect(cell.toolset, context))
+        connection = cell.connection or await stack.enter_async_context(
+            connect(cell.toolset, context, cell.served)
+        )
         journal = kind(ledger, cell, agent.model, connection, context.seed, services)
 
         async def ask(request: str, schema: Mapping[str, Any] | None = None, document: str = "") -> Ending:

@@ -11,6 +11,7 @@ from typing import Any
 from cuelab.sim.config.schema import Target
 from cuelab.sim.records.factors import Declared
 from cuelab.sim.runner.cell import Cell, ablation_of
+from cuelab.sim.runner.sources import Sources, plays_its_own_way
 from cuelab.toolsets.ablation import Ablation
 from cuelab.toolsets.connection import Offer
 from cuelab.toolsets.hashing import hash_json
@@ -30,7 +31,7 @@ class Identity:
     declared: Declared
 
 
-def identify(cell: Cell, one_default_budget: bool) -> Identity:
+def identify(cell: Cell, one_default_budget: bool, sources: Sources) -> Identity:
     config, equipment = cell.config, cell.setup.equipment
     engine = equipment.toolset.context.get("engine")
     templates = (
@@ -53,6 +54,7 @@ def identify(cell: Cell, one_default_budget: bool) -> Identity:
         "seed": config.seed,
         "tasks": {name: config.tasks.templates.get(name) for name in templates},
     }
+    behaviour["sources"] = sources.names(cell, behaviour)
     return Identity(_filled(behaviour), _declared(cell, behaviour, budget))
 
 
@@ -94,10 +96,12 @@ def _declared(cell: Cell, behaviour: Json, budget: Json) -> Declared:
     applies = dict.fromkeys(("model", "prompt", "cue", "toolset"), True)
     applies |= {group: bool(behaviour[group]) for group in ("engine", "corpus")}
     applies["cue"] = bool(cell.cue) or (has_tools and cell.config.cue.place == "none")
-    settings = _settings(cell, behaviour)
+    settings, names = _settings(cell, behaviour), behaviour["sources"]
+    if plays_its_own_way(cell.setup.equipment.task_set):
+        applies["tasks"], settings["tasks.kwargs"] = True, cell.config.tasks.kwargs
     sources = {
         **{f"budget.{key}": hash_json(value) for key, value in budget.items()},
-        **{f"toolset.{key}": behaviour["toolset"]["source"] for key in _LOCATIONS},
+        **{f"toolset.{key}": behaviour["toolset"]["source"] + names.get("toolset", "") for key in _LOCATIONS},
         **{f"corpus.{key}": behaviour["corpus"] for key in ("path", "tags", "rulings")},
         "cue.file": cell.cue and hash_json(cell.cue.sentence),
     }
@@ -108,13 +112,18 @@ def _declared(cell: Cell, behaviour: Json, budget: Json) -> Declared:
         "prompt": behaviour["prompt"],
         "toolset": {"tools": behaviour["toolset"], "advice": advice},
         **{group: {group: behaviour[group]} for group in ("cue", "engine", "corpus")},
+        **({"tasks": {"source": ""}} if "tasks" in applies else {}),
     }
     return Declared(
         choices={group: job.option(group) if applied else None for group, applied in applies.items()},
         settings=settings,
         overridden=[*job.overridden, *(f"budget.{key}" for key in budget), "seed"],
         contents={
-            group: {part: hash_json(value) for part, value in parts.items() if value is not None}
+            group: {
+                part: hash_json(value) + names.get(group, "")
+                for part, value in parts.items()
+                if value is not None
+            }
             for group, parts in contents.items()
         },
         sources={key: source for key, source in sources.items() if key in settings},
@@ -126,7 +135,9 @@ def _settings(cell: Cell, behaviour: Json) -> Json:
     """Every key that applies to this arm, with its value."""
     config, taken = cell.config, cell.setup.equipment.toolset.settings
     model = _model_settings(cell) | {"kwargs": config.model.kwargs}
-    toolset = _behavioural(taken) | {key: taken[key] for key in _LOCATIONS if key in taken}
+    toolset = _behavioural(taken) | {
+        key: taken[key] for key in (*_LOCATIONS, "env", "headers") if key in taken
+    }
     toolset |= {"version": config.toolset.version, "kwargs": config.toolset.kwargs}
     toolset["check_cards"] = cell.setup.equipment.checks_cards
     if cell.served.tools:

@@ -21,7 +21,7 @@ from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.halt import Halt
 from cuelab.sim.runner.purse import Purse, nano, reservation
 from cuelab.toolsets.connection import Connection, ToolResult
-from cuelab.toolsets.errors import ToolError, ToolServerError, one_line
+from cuelab.toolsets.errors import ServerCrashError, ToolError, ToolServerError, one_line
 
 if TYPE_CHECKING:
     from cuelab.sim.runner.batcher import Batcher
@@ -89,22 +89,41 @@ class Journal:
                 raise StartOverError
             return result, (row.latency_ms or 0) / 1000
 
+        return await self._tool_attempt(call, timeout, alone=False)
+
+    async def _tool_attempt(
+        self, call: ToolCall, timeout: float | None, alone: bool
+    ) -> tuple[ToolResult, float]:
+        """A shared server takes every call under way down with it. Each is made again alone, so that the crash
+        counts only against the episode that causes it."""
         self._check_before_tool()
         row = self._ledger.new_call("tool", call.name, self._phase, self._step)
         await self._ledger.db.write(lambda: self._write(row, arguments=call.arguments))
+        queued, broken = perf_counter(), None
         with self._services.halt.flight():
-            started, broken = perf_counter(), None
-            try:
-                async with asyncio.timeout(timeout):
-                    result = await self._run(call)
-            except TimeoutError:
-                row.failure, result = "seconds", ToolResult("The time is up.", is_error=True)
-            except ToolServerError as error:
-                row.failure, result, broken = "server", ToolResult(str(error), is_error=True), error
-            row.status, row.wait_ms = "error" if result.is_error else "ok", result.wait_ms
+            async with self._connection.turns.take(alone) as turn:
+                started = perf_counter()
+                try:
+                    async with asyncio.timeout(timeout):
+                        result = await self._run(call)
+                except TimeoutError:
+                    row.failure, result = "seconds", ToolResult("The time is up.", is_error=True)
+                except ToolServerError as error:
+                    result, broken = ToolResult(str(error), is_error=True), error
+            again = broken is not None and self._connection.outside and turn.overlapped
+            if broken:
+                row.failure = (
+                    "server" if isinstance(broken, ServerCrashError) and not again else "unavailable"
+                )
+            row.status, row.wait_ms = (
+                "error" if result.is_error else "ok",
+                result.wait_ms + (started - queued) * 1000,
+            )
             row.latency_ms = max(0.0, (perf_counter() - started) * 1000 - result.wait_ms)
             row.empty, row.cached, row.truncated = result.empty, result.cached, result.truncated
             await self._ledger.db.write(lambda: self._write(row, result=result.text))
+        if again:
+            return await self._tool_attempt(call, timeout, alone=True)
         if broken:
             raise broken
         return result, row.latency_ms / 1000

@@ -10,6 +10,7 @@ from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Run
 from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.early_warning import EarlyWarning
 from cuelab.sim.runner.episode import claim, play
 from cuelab.sim.runner.halt import HaltedError
 from cuelab.sim.runner.journal import Services
@@ -35,10 +36,16 @@ class Item:
 
 class Queue:
     def __init__(
-        self, db: Database, run: Run, services: Services, concurrency: int, on_change: Callable[[], None]
+        self,
+        db: Database,
+        run: Run,
+        services: Services,
+        concurrency: int,
+        on_change: Callable[[], None],
+        warning: EarlyWarning,
     ) -> None:
         self._db, self._run, self._services, self._on_change = db, run, services, on_change
-        self._concurrency = concurrency
+        self._concurrency, self._warning = concurrency, warning
         self._under_way: dict[asyncio.Task[None], Cell] = {}
         self._cells = Counter[Cell]()
         self._ended = asyncio.Event()
@@ -174,6 +181,7 @@ class Queue:
     def _count(self, ledger: Ledger, cell: Cell) -> None:
         episode = ledger.episode
         self.counts[episode.status] += 1
+        self._warning.note(ledger)
         if episode.status == "done":
             self._failures_in_a_row = 0
             self._dearest[cell] = max(self._dearest.get(cell, 0), sum(call.charge for call in ledger.calls))

@@ -1,29 +1,51 @@
 """Enters a sweep's arms and tasks in the records."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 from cuelab.sim.config.secrets import scrubbed, secrets
 from cuelab.sim.config.trust import remember
 from cuelab.sim.records import rows, studies
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.doubts import scoring_stamp
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.sweep import Slot, Sweep
 from cuelab.sim.scoring.catalogue import catalogue
 
 
-def register(db: Database, sweep: Sweep) -> list[str]:
-    """Returns the ids of the tasks whose answer lists or scorer have changed."""
+def register(db: Database, sweep: Sweep) -> None:
     with db.transaction():
-        studies.touch(db, sweep.study)
-        studies.add_arms(db, sweep.study, sweep.role, [_arm(db, sweep, arm_id) for arm_id in sweep.arms])
+        # Another run may have added its own since these were read.
+        study = db.one(rows.Study, "name = ?", sweep.study)
+        sources = (db.texts.get_json(study.sources) if study and study.sources else {}) | sweep.sources.known
+        studies.touch(db, sweep.study, sweep.cells[0].setup.job.edition, db.texts.put_json(sources))
+        plans = _plans(sweep)
+        studies.add_arms(
+            db, sweep.study, sweep.role, [_arm(db, sweep, arm, plans[arm]) for arm in sweep.arms]
+        )
         scorings = {cell: _scoring(db, cell) for cell in sweep.cells}
-        slots = {slot.task_id: slot for slot in sweep.slots.values()}.values()
-        changed = studies.add_tasks(db, sweep.study, [_task(db, sweep, s, scorings[s.cell]) for s in slots])
+        slots = {slot.task_id: slot for slot in sweep.slots.values()}
+        tasks = {key: _task(db, sweep, slot, scorings[slot.cell]) for key, slot in slots.items()}
+        studies.add_tasks(db, sweep.study, tasks.values())
         _supersede(db, sweep)
-    return changed
+    stamps = {key: scoring_stamp(tasks[key], slot.cell.setup.scorer.version) for key, slot in slots.items()}
+    for slot in sweep.slots.values():
+        slot.scoring_stamp = stamps[slot.task_id]
 
 
-def _arm(db: Database, sweep: Sweep, arm_id: str) -> rows.Arm:
+def _plans(sweep: Sweep) -> dict[str, dict[str, dict[str, int]]]:
+    """By arm and task set, so that a later command on the same tasks replaces the plan, and one on others adds."""
+    plans: dict[str, dict[str, dict[str, int]]] = {arm: {} for arm in sweep.arms}
+    names = {
+        cell: f"{cell.config.tasks._target_} {Path(cell.config.tasks.path or '').name}"
+        for cell in sweep.cells
+    }
+    for slot in sweep.slots.values():
+        plans[slot.arm_id].setdefault(names[slot.cell], {})[slot.task_id] = slot.repeats
+    return plans
+
+
+def _arm(db: Database, sweep: Sweep, arm_id: str, plan: dict[str, dict[str, int]]) -> rows.Arm:
     identity, cell = sweep.arms[arm_id]
     known = secrets([cell.config.model.api_key_env, *cell.config.toolset.env])
     config = {"config": asdict(cell.config), "choices": dict(cell.setup.job.choices)}
@@ -36,6 +58,7 @@ def _arm(db: Database, sweep: Sweep, arm_id: str) -> rows.Arm:
         declared=db.texts.put_json(scrubbed(asdict(identity.declared), known)),
         config=db.texts.put_json(scrubbed(config, known)),
         language_model=cell.model.language_model,
+        plan=db.texts.put_json(plan),
     )
 
 

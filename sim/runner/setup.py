@@ -10,7 +10,7 @@ from cuelab.sim.config.job import Job
 from cuelab.sim.config.schema import Config, Target
 from cuelab.sim.config.targets import Builder, Built
 from cuelab.sim.scoring.scorer import Scorer
-from cuelab.sim.tasks.task import Task, TaskSet
+from cuelab.sim.tasks.task import Task, TaskSet, split_by_cluster
 from cuelab.toolsets.ablation import Cue, Outfit
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.errors import InputError
@@ -133,7 +133,8 @@ def _chosen(task_set: TaskSet, config: Config) -> list[Task]:
     ids = [task.id for task in task_set.tasks]
     if len(set(ids)) < len(ids):
         raise InputError(f"tasks: the id {next(each for each in ids if ids.count(each) > 1)} is used twice.")
-    tasks = [task for task in task_set.tasks if config.tasks.split in ("all", task.split)]
+    every = split_by_cluster(task_set.tasks) if config.tasks.split_by == "cluster" else task_set.tasks
+    tasks = [task for task in every if config.tasks.split in ("all", task.split)]
     if not tasks:
         raise InputError(f"tasks.split: none of the {len(ids)} tasks is in the split {config.tasks.split}.")
     return tasks[: config.tasks.limit]

@@ -1,18 +1,22 @@
 """Runs whatever a study's records lack of a sweep."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 from cuelab.agents.throttle import Throttle
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.doubts import outdated_tasks
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import recorded_run
-from cuelab.sim.records.studies import done_episodes
+from cuelab.sim.records.studies import arms_of, done_episodes, graders_of
 from cuelab.sim.runner.cell import Cell
 from cuelab.sim.runner.delegation import awaiting_episodes, check_address, check_delegation, gateway_for
+from cuelab.sim.runner.early_warning import EarlyWarning
 from cuelab.sim.runner.halt import Halt
 from cuelab.sim.runner.journal import Services
 from cuelab.sim.runner.lag import lag_recorded
@@ -21,7 +25,8 @@ from cuelab.sim.runner.queue import Item, Queue
 from cuelab.sim.runner.register import register
 from cuelab.sim.runner.setup import Setup
 from cuelab.sim.runner.sweep import Sweep, opened
-from cuelab.sim.scoring.stored import rescore
+from cuelab.sim.scoring.stored import rescore, stored_scorers
+from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.progress import progress
 
 if TYPE_CHECKING:
@@ -60,7 +65,8 @@ async def run_study(
             check_delegation(cell)
             check_address(cell)
         with Database(path, "create") as db:
-            enter(db, sweep, notify)
+            # A share holds some arms alone, and the launching process has given the notices on all.
+            enter(db, sweep, notify if only is None else lambda _: None)
             summary, done = Summary(path, sweep.study), done_episodes(db, sweep.study)
             wanted: dict[Cell, None] = {}
             for slot in sweep.slots.values():
@@ -84,13 +90,46 @@ async def run_study(
 
 
 def enter(db: Database, sweep: Sweep, notify: Notify) -> None:
-    """Registers the sweep. A corrected answer list is applied to the stored episodes at once."""
+    """Registers the sweep. Corrected answers, and a corrected scorer, are applied to the stored episodes at once."""
     for notice in sweep.notices:
         notify(notice)
-    if changed := register(db, sweep):
-        scorers = {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()}
-        moves = rescore(db, changed, lambda task: scorers[task.id])
-        notify(f"The scoring of {len(changed)} tasks changed, which moved {len(moves)} stored scores.")
+    register(db, sweep)
+    if sweep.role != "agent":
+        return
+    done = "SELECT DISTINCT arm, task, scored FROM episode WHERE study = ? AND status = 'done' AND NOT superseded"
+    stamps = [
+        (slot, stamp)
+        for *key, stamp in db.execute(done, sweep.study)
+        if (slot := sweep.slots.get(tuple(key)))
+    ]
+    if any(slot.cell.served.outside for slot, _ in stamps):
+        notify(
+            "Recorded episodes of an outside server are reused. If it has changed in a way that its script, "
+            "arguments, settings and reported version do not show, set a new toolset.version."
+        )
+    stale = {slot.task_id for slot, stamp in stamps if stamp != slot.scoring_stamp}
+    _rescore(db, sweep, stale | outdated_tasks(db, sweep.study), notify)
+
+
+def _rescore(db: Database, sweep: Sweep, tasks: set[str], notify: Notify) -> None:
+    scorers, stored = (
+        {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()},
+        stored_scorers(db, False),
+    )
+    moves = rescore(db, sorted(tasks & scorers.keys()), lambda task: scorers[task.id])
+    for task in sorted(tasks - scorers.keys()):
+        with suppress(InputError):  # Another command's scorer may be gone. Its scores then stay a doubt.
+            moves += rescore(db, [task], stored)
+    if graders_of(db, sweep.study):
+        from cuelab.sim.grading.scores import rescore_graded
+
+        moves += rescore_graded(db, sweep.study)
+    if tasks:
+        moved = Counter(move.metric for move in moves if move.before is not None)
+        metrics = f" ({', '.join(f'{name} {count:,}' for name, count in moved.items())})" if moved else ""
+        notify(
+            f"The scoring of {len(tasks):,} tasks changed, which moved {moved.total():,} stored scores{metrics}."
+        )
 
 
 def _prepare(cells: Sequence[Cell]) -> None:
@@ -131,7 +170,9 @@ async def _run(
             )
             update(ended + summary.failed, note)
 
-        queue = Queue(db, run, services, concurrency, show)
+        labels = {arm.id: arm.label for arm in arms_of(db, sweep.study, run.role) if arm.id in sweep.arms}
+        warning = EarlyWarning(labels, summary.episodes - summary.reused, notify)
+        queue = Queue(db, run, services, concurrency, show, warning)
         async with lag_recorded(run):
             await queue.run(awaiting, _missing(sweep, done | paid_for))
     summary.reused += queue.counts["elsewhere"]
@@ -141,6 +182,7 @@ async def _run(
             f"The next request could pass max_cost_usd={cap:g}, with ${purse.charged / NANO:,.4f} spent or "
             "possibly spent. Raise max_cost_usd to go on."
         )
+    run.stopped = summary.stopped
 
 
 def _missing(sweep: Sweep, done: set[str]) -> Iterator[list[Item]]:

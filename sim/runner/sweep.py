@@ -11,9 +11,11 @@ from typing import Any
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.records.factors import named
 from cuelab.sim.records.rows import identity
-from cuelab.sim.runner.cell import ASSUMED_CONTEXT_TOKENS, Cell, episode_context
+from cuelab.sim.runner.cell import Cell, episode_context
 from cuelab.sim.runner.identity import ADDRESSES, Identity, identify
+from cuelab.sim.runner.notices import notices
 from cuelab.sim.runner.setup import Setup
+from cuelab.sim.runner.sources import Sources
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.connection import Connection, Offer, connect
 from cuelab.toolsets.errors import InputError, ToolServerError
@@ -32,12 +34,15 @@ class Slot:
     variant: dict[str, Any]
     variant_hash: str
     repeats: int
+    scoring_stamp: str = ""
+    """Set when the sweep is registered."""
 
 
 @dataclass
 class Sweep:
     study: str
     role: str
+    sources: Sources
     arms: dict[str, tuple[Identity, Cell]] = field(default_factory=dict)
     slots: dict[tuple[str, str], Slot] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -116,12 +121,13 @@ async def _offered(setup: Setup, stack: AsyncExitStack) -> tuple[Offer, Connecti
 
 
 def _sweep(cells: Sequence[Cell], role: str) -> Sweep:
-    sweep = Sweep(cells[0].setup.job.study, role)
+    study = cells[0].setup.job.study
+    sweep = Sweep(study, role, Sources.of_study(cells[0].config.db, study))
     one_default = len({cell.setup.equipment.task_set.tool_calls for cell in cells}) == 1
     merged: dict[str, set[str]] = {}
     for cell in cells:
         cell.check()
-        own = identify(cell, one_default)
+        own = identify(cell, one_default, sweep.sources)
         arm_id = identity(sweep.study, role, own.behaviour)
         first = sweep.arms.setdefault(arm_id, (own, cell))[1]
         if differences := _differences(first.setup.job, cell.setup.job):
@@ -130,13 +136,7 @@ def _sweep(cells: Sequence[Cell], role: str) -> Sweep:
         for slot in _slots(cell, arm_id, own, sweep.study):
             known = sweep.slots.setdefault((arm_id, slot.task_id), slot)
             known.repeats = max(known.repeats, slot.repeats)
-        sweep.notices += cell.setup.equipment.task_set.notices
-        sweep.notices += cell.served.notices
-        if cell.served.document and not (cell.context_tokens or cell.config.toolset.part_tokens):
-            sweep.notices.append(
-                f"The model's context is not known, so {ASSUMED_CONTEXT_TOKENS:,} tokens are assumed. "
-                "Set model.context_tokens."
-            )
+    sweep.notices = [*notices(cells), *sweep.sources.notices]
     labels = sweep.labels
     for arm_id, keys in merged.items():
         sweep.notices.append(f"{labels[arm_id]} runs once, as {' and '.join(sorted(keys))} cannot change it.")
@@ -145,7 +145,7 @@ def _sweep(cells: Sequence[Cell], role: str) -> Sweep:
 
 
 def _slots(cell: Cell, arm_id: str, own: Identity, study: str) -> Iterator[Slot]:
-    chosen, occurrences = {task.id for task in cell.setup.tasks}, Counter[str]()
+    chosen, occurrences = {task.id: task for task in cell.setup.tasks}, Counter[str]()
     shared = {"budget": asdict(cell.budget), "templates": hash_json(cell.config.tasks.templates)}
     for task in cell.setup.equipment.task_set.tasks:
         seen = hash_json(task.seen)
@@ -155,7 +155,14 @@ def _slots(cell: Cell, arm_id: str, own: Identity, study: str) -> Iterator[Slot]
             variant = {**shared, "toolset": hash_json(cell.toolset.variant(cell.context(task, 0)))}
             task_id = identity(study, own.behaviour.get("corpus"), task.seen, occurrence)
             yield Slot(
-                cell, task, arm_id, task_id, occurrence, variant, hash_json(variant), cell.config.repeats
+                cell,
+                chosen[task.id],
+                arm_id,
+                task_id,
+                occurrence,
+                variant,
+                hash_json(variant),
+                cell.config.repeats,
             )
 
 

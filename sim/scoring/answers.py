@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from cuelab.sim.scoring.expected import meets
-from cuelab.sim.scoring.picks import read_picks, without_thinking
+from cuelab.sim.scoring.expected import meets, wants_a_number
+from cuelab.sim.scoring.picks import read_picks
 from cuelab.sim.scoring.scorer import Outcome, Scorer
+from cuelab.sim.scoring.stated import answers_otherwise, spoken_text, stated_number
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.corpus.names import Names
@@ -15,7 +16,7 @@ MAX_PICKS = 20
 
 
 class AnswerScorer(Scorer):
-    version = "2"
+    version = "3"
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -30,9 +31,18 @@ class AnswerScorer(Scorer):
         if task.graded:
             metrics["ndcg_at_10"] = ndcg(outcome.picks, dict.fromkeys(task.relevant, 1.0) | dict(task.graded))
         tools = {use.name for use in outcome.tool_uses}
-        if (verdict := meets(task.expected, without_thinking(outcome.answer), tools)) is not None:
+        if (verdict := meets(task.expected, spoken_text(outcome.answer), tools)) is not None:
             metrics["correct"] = verdict
+        elif "rubric" in task.expected:
+            metrics.pop("correct", None)
         return metrics
+
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        text = spoken_text(outcome.answer)
+        missing = (
+            not outcome.picks if task.answers else wants_a_number(task.expected) and not stated_number(text)
+        )
+        return bool(text.strip()) and (not missing or answers_otherwise(text))
 
 
 def list_scores(task: Task, picks: Sequence[str], relevant: set[str]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from statistics import median
 
 from cuelab.sim.scoring.picks import read_picks
 from cuelab.sim.scoring.scorer import Outcome, Scorer
+from cuelab.sim.scoring.stated import answers_otherwise, spoken_text
 from cuelab.sim.scoring.swaps import read_swaps
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
@@ -25,7 +26,7 @@ def checked_picks(corpus: Corpus, task: Task, answer: str) -> list[tuple[str, tu
 
 
 class DeckScorer(Scorer):
-    version = "2"
+    version = "3"
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
@@ -44,3 +45,6 @@ class DeckScorer(Scorer):
         ]:
             metrics["median_rank"] = median(ranks)
         return metrics
+
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        return bool(outcome.picks) or answers_otherwise(spoken_text(outcome.answer))

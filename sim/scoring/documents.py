@@ -3,7 +3,8 @@
 import re
 
 from cuelab.sim.scoring.answers import AnswerScorer
-from cuelab.sim.scoring.picks import MAX_ANSWER_CHARACTERS, read_picks, without_thinking
+from cuelab.sim.scoring.picks import MAX_ANSWER_CHARACTERS, read_picks
+from cuelab.sim.scoring.stated import spoken_text
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.corpus.documents import DocumentIds
@@ -22,6 +23,6 @@ class DocumentScorer(AnswerScorer):
 
     def _cited(self, answer: str) -> list[str]:
         """In running text an id has no capital to show it. A plain word or number is not taken for one."""
-        words = _WORD.findall(without_thinking(answer)[:MAX_ANSWER_CHARACTERS])
+        words = _WORD.findall(spoken_text(answer)[:MAX_ANSWER_CHARACTERS])
         cited = (self._ids.resolve(word) for word in words if not word.isalpha() and not word.isdecimal())
         return list(dict.fromkeys(filter(None, cited)))

@@ -1,20 +1,21 @@
 """What a task's `expected` may say, and whether an answer meets it."""
 
 import json
-import math
 import re
-import unicodedata
 from collections.abc import Collection, Mapping
+from fractions import Fraction
 from typing import Any
 
-MATCHES = ("exact", "contains", "regex", "numeric", "tools", "rubric")
-_NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?", re.I | re.ASCII
+from cuelab.sim.scoring.numbers import Number, as_number, normalised
+from cuelab.sim.scoring.stated import marked_answer, stated_number, without_contrast
+from cuelab.sim.scoring.words import contains, equal, plain
+
+MATCHES = ("answer", "exact", "contains", "regex", "numeric", "tools", "rubric")
+_POLAR = ("yes", "no", "true", "false")
+# A capital on its own, but for the A that begins a phrase.
+_LETTER = re.compile(
+    r"(?<![A-Za-z0-9'])(?!A (?!is\b|and\b|or\b|because\b|since\b|as\b)[a-z])([A-H])(?![A-Za-z0-9'])"
 )
-_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d+),(?=\d\d?(?!,?\d))")
-# A letter or digit of a script that puts spaces between its words: Latin, Greek, Cyrillic, Hebrew, Arabic.
-_LETTER = r"[a-z0-9ß-öø-\u06ff\u1e00-\u1fff]"
-_LABEL = re.compile(r"^(the )?(final )?answer( is)?:?\s+")
 
 
 def expectation(value: Any, match: str) -> dict[str, list[str]]:
@@ -39,62 +40,98 @@ def expectation(value: Any, match: str) -> dict[str, list[str]]:
         if way == "tools":
             texts = [name for text in texts for name in re.split(r"[\s,;|]+", text) if name]
         elif way in ("numeric", "tolerance"):
-            texts = [repr(_number(text)) for text in texts]
+            texts = [_number(text) for text in texts]
         elif way == "regex":
             for text in texts:
                 _search(text, "")
         checked[way] = texts
-    if "tolerance" in checked and ("numeric" not in checked or float(checked["tolerance"][0]) < 0):
-        raise ValueError("expected: tolerance goes with numeric, and is not negative")
+    if "tolerance" in checked and (not wants_a_number(checked) or float(checked["tolerance"][0]) < 0):
+        raise ValueError(
+            "expected: tolerance goes with numeric, or with an answer that is a number, and is not negative"
+        )
     return checked
 
 
 def meets(expected: Mapping[str, list[str]], answer: str, tools: Collection[str]) -> bool | None:
-    """Every way must hold. None if only a grader can tell."""
-    plain, verdicts = _plain(answer), []
+    """Every way must hold. None if there is none, or if it is left to a grader to tell."""
+    tolerance, verdicts = Fraction(expected.get("tolerance", ["0"])[0]), []
     for way, values in expected.items():
-        if way == "exact":
-            forms = (plain, _plain(answer.strip().rpartition("\n")[2]))
-            verdicts.append(any(_plain(v) in (f, _plain(_LABEL.sub("", f))) for v in values for f in forms))
+        if way == "answer":
+            verdicts.append(_states(answer, values, tolerance))
+        elif way == "exact":
+            verdicts.append(
+                any(equal(form, plain(value)) for form in _exact_forms(answer) for value in values)
+            )
         elif way == "contains":
-            verdicts.append(all(_contains(plain, _plain(value)) for value in values))
+            verdicts.append(all(contains(plain(answer), plain(value)) for value in values))
         elif way == "regex":
             verdicts.append(all(_search(value, answer) for value in values))
         elif way == "numeric":
-            numbers = _NUMBER.findall(_DECIMAL_COMMA.sub(r"\1.", answer.replace("−", "-")))
-            last = [float(n.replace(",", "")) for n in numbers[-1:]]
-            # A difference of exactly the tolerance is within it, however the floats round.
-            slack = float(expected.get("tolerance", [0])[0]) * (1 + 1e-9)
-            verdicts.append(any(math.isclose(n, float(v), abs_tol=slack) for n in last for v in values))
+            stated = stated_number(answer)
+            verdicts.append(any(stated and stated.equals(Number(Fraction(v)), tolerance) for v in values))
         elif way == "tools":
             # A tool that some arm renames is written with all its names: old/new.
             called = (any(name in tools for name in value.split("/")) for value in values)
             verdicts.append(not tools if values == ["none"] else all(called))
-    return all(verdicts) if verdicts else None
+    if not all(verdicts):
+        return False
+    return True if verdicts and "rubric" not in expected else None
 
 
-def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).casefold().translate(str.maketrans("‘’“”", "''\"\"", "*`"))
-    return " ".join(text.split()).lstrip("\"' ").rstrip(".!\"' ") or text.strip()
+def wants_a_number(expected: Mapping[str, list[str]]) -> bool:
+    values = expected.get("answer", ())
+    return "numeric" in expected or (len(values) == 1 and as_number(plain(values[0])) is not None)
 
 
-def _contains(text: str, part: str) -> bool:
-    """As whole words and numbers: 42 is not in 142 or 42.5. Scripts without spaces have no such edges."""
-    start = rf"(?<!{_LETTER})(?<!\d[.,](?=\d))" if re.match(_LETTER, part) else ""
-    end = rf"(?!{_LETTER})(?!(?<=\d)[.,]\d)" if re.search(f"{_LETTER}$", part) else ""
-    return re.search(start + re.escape(part) + end, text) is not None
+def _states(reply: str, values: list[str], tolerance: Fraction) -> bool:
+    if len(values) == 1 and (number := as_number(plain(values[0]))):
+        return bool((stated := stated_number(reply)) and stated.equals(number, tolerance))
+    marked = marked_answer(reply)
+    if len(values) == 1 and (choices := _choices(values[0], reply, marked)) is not None:
+        return plain(values[0]) in choices
+    if marked is not None and all(without_contrast(value) == value for value in values):
+        marked = without_contrast(marked)
+    return all(contains(plain(reply if marked is None else marked), plain(value)) for value in values)
 
 
-def _number(written: str) -> float:
-    text = written.strip().replace("−", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+def _choices(value: str, reply: str, marked: str | None) -> list[str] | None:
+    """What the reply chooses, where the value is a letter, a yes or a no: these are ordinary words too."""
+    text = normalised(reply if marked is None else marked)
+    if plain(value) in _POLAR:
+        opening = re.match(rf"\W*({'|'.join(_POLAR)})\b(?! \w)", text, re.IGNORECASE)
+        return [opening[1].lower()] if opening else None
+    if not re.fullmatch("[A-H]", value):
+        return None
+    if alone := re.fullmatch(
+        r"\W*([a-h])(?:\W*|\).*)", text, re.IGNORECASE | re.DOTALL * (marked is not None)
+    ):
+        return [alone[1].lower()]
+    letters = [
+        letter.lower() for letter in _LETTER.findall(text if marked is None else without_contrast(text))
+    ]
+    hedged = re.match(r"\W*[A-H]\W*(?:or|and|,|/)\W*[A-H]\b(?! is)", text)
+    return letters if marked is None else [] if hedged else letters[:1]
+
+
+def _exact_forms(reply: str) -> list[str]:
+    marked = marked_answer(reply)
+    parts = [reply.strip().rpartition("\n")[2]] if marked is None else [marked, without_contrast(marked)]
+    forms = [plain(form) for form in (reply, *parts)]
+    return forms + [plain(form[1:-1]) for form in forms if form[:1] + form[-1:] in ("()", "[]")]
+
+
+def _number(written: str) -> str:
+    """As it is stored: a float, or all the digits of a whole number that no float holds."""
+    text = plain(written).removeprefix("+")
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         whole, fraction = text.replace(",", ""), text.replace(",", ".")
         raise ValueError(f"expected: {text} could be {whole} or {fraction}. Write one of those")
     # A comma is a decimal comma, as a spreadsheet may save it, unless it groups thousands.
-    text = text.replace(",", "" if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text) else ".")
-    if not _NUMBER.fullmatch(text):
+    number = as_number(re.sub(r"^0+(?=\d)", "", re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)))
+    if number is None or abs(number.value) > 10**300:
         raise ValueError(f"expected: {written} is not a number")
-    return float(text)
+    exact = number.value.denominator == 1 and abs(number.value) > 2**53
+    return str(number.value) if exact else repr(float(number.value))
 
 
 def _search(pattern: str, text: str) -> bool:

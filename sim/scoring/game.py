@@ -85,6 +85,9 @@ class GameScorer(Scorer):
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
 
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        return read_answer(outcome.answer) is not None
+
     def score(self, task: Task, outcome: Outcome) -> Mapping[str, float]:
         faults = [
             found.fault for phase in checked_phases(self._corpus, task, outcome) for found in phase.findings

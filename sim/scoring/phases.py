@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from cuelab.agents.thinking import without_thinking
 from cuelab.toolsets.files import well_formed
 
 ZONES = ("hand", "battlefield", "graveyard", "exile", "command")
@@ -75,7 +76,7 @@ class PhaseAnswer:
 
 def read_answer(text: str) -> PhaseAnswer | None:
     """The last answer in the text, whatever prose or code fences surround it."""
-    answers = [answer for answer in map(_answer, _objects(text)) if answer]
+    answers = [answer for answer in map(_answer, _objects(without_thinking(text))) if answer]
     return answers[-1] if answers else None
 
 

@@ -10,16 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from cuelab.sim.scoring.prose import MARKED, enumerated, looks_like_name, marked_names, mentioned
+from cuelab.sim.scoring.stated import after_last_heading, spoken_text
 from cuelab.toolsets.corpus.names import Names, fold
 from cuelab.toolsets.files import well_formed
 
 MAX_ANSWER_CHARACTERS = 100_000
 _MAX_LINE = 2000
-_THINKING = re.compile(r"<(think|thinking)>.*?(</\1>|\Z)|\A(?!.*<think>).*</think>", re.DOTALL)
-_TOOL_CALL = re.compile(
-    r'<tool_call>.*?(</tool_call>|\Z)|\A\s*(```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"\w+",\s*"arguments".*',
-    re.DOTALL,
-)
 _ITEM = re.compile(
     r"([ \t]*)(?:#{1,6} )?\*{0,2}(?:\(?#?\d{1,3}[.):](?!\d)\*{0,2}\s*|[-*+•–]\s+|\d{1,2}x\s+)(\S.*)"
 )
@@ -30,14 +26,9 @@ _NAME_KEYS = ("name", "card", "card_name", "id", "title")
 _LIST_KEYS = ("picks", "cards", "names", "answer", "results", "recommendations")
 
 
-def without_thinking(answer: str) -> str:
-    """The answer less the model's thoughts, and less any tool call that it wrote in place of answering."""
-    return _TOOL_CALL.sub("", _THINKING.sub("", answer) if "think" in answer else answer)
-
-
 def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:
     """Full names in order of first mention. With `repeats`, a name that is listed twice comes twice."""
-    text = answer_text(answer)
+    text = final_list(answer)
     lines = [line[:_MAX_LINE] if _ITEM.match(line) else line for line in text.splitlines()]
     listed = _from_json(text, names) or _from_lists(lines, names)
     written = listed or _from_lines(lines, names)
@@ -52,9 +43,16 @@ def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:
 
 
 def answer_text(answer: str) -> str:
-    text = without_thinking(answer)[:MAX_ANSWER_CHARACTERS]
+    text = spoken_text(answer)[:MAX_ANSWER_CHARACTERS]
     tagged = re.search(r"<answer>(.*?)(</answer>|\Z)", text, re.DOTALL)
     return tagged[1] if tagged else text
+
+
+def final_list(answer: str) -> str:
+    """The text that holds the picks: the list under "Final answer:", where the reply has one."""
+    text = answer_text(answer)
+    listed = after_last_heading(text)
+    return listed if _ITEM.match(listed.strip("*_ \r\n").partition("\n")[0]) else text
 
 
 def json_values(text: str) -> Iterator[Any]:

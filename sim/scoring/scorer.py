@@ -1,9 +1,10 @@
 """The scorer protocol, and the metrics that every episode has."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
+from cuelab.sim.scoring.stated import spoken_text
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.errors import InputError, one_line
 
@@ -33,6 +34,9 @@ class Outcome:
     stop_reason: str = "answer"
     phases: Sequence[Phase] = ()
     picks: Sequence[str] = ()
+    unparsed_call: bool = False
+    """The answer is a tool call written as text."""
+    refused_calls: int = 0
 
     @property
     def tool_uses(self) -> list[ToolUse]:
@@ -53,24 +57,40 @@ class Scorer:
         """The metrics that apply to this task."""
         return {}
 
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        """False raises a doubt: the score may then be that of the reading, and not of the agent."""
+        return bool(spoken_text(outcome.answer).strip())
+
 
 @dataclass(frozen=True)
 class Scores:
     picks: list[str]
     metrics: dict[str, float]
     version: str
+    doubts: Set[str] = frozenset()
 
 
 def scored(scorer: Scorer, task: Task, outcome: Outcome) -> Scores:
     uses = outcome.tool_uses
-    metrics = {"used_tools": float(bool(uses))}
+    tried = uses or outcome.refused_calls or outcome.unparsed_call
+    metrics, doubts = {"used_tools": float(bool(uses)), "tried_tools": float(bool(tried))}, set()
     if uses:
         metrics["empty_calls"] = sum(use.empty for use in uses) / len(uses)
     try:
-        picks = scorer.picks(task, outcome.answer)
-        own = {name: float(n) for name, n in scorer.score(task, replace(outcome, picks=picks)).items()}
+        picks = [] if outcome.unparsed_call else scorer.picks(task, outcome.answer)
+        outcome = replace(outcome, picks=picks)
+        own = {name: float(n) for name, n in scorer.score(task, outcome).items()}
+        # Any other ending has a cause of its own, such as the user's budget.
+        if outcome.stop_reason in ("answer", "budget") and not (
+            outcome.unparsed_call or scorer.finds_answer(task, outcome)
+        ):
+            doubts.add("no_answer")
     except Exception as error:  # A user's scorer can raise anything.
         problem = f"{type(error).__name__}: {one_line(error)}"
         raise InputError(f"tasks.scorer: it failed on task {task.id} ({problem}).") from error
     metrics |= {name: value for name, value in own.items() if math.isfinite(value)}
-    return Scores(picks, metrics, str(scorer.version))
+    if outcome.unparsed_call and ("correct" in metrics or "rubric" in task.expected):
+        metrics["correct"] = 0.0
+    elif "rubric" in task.expected and "correct" not in metrics:
+        doubts.add("ungraded")
+    return Scores(picks, metrics, str(scorer.version), doubts)

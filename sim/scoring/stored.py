@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cuelab.sim.config.job import from_dict
 from cuelab.sim.config.schema import Target
@@ -11,6 +11,7 @@ from cuelab.sim.config.targets import Builder
 from cuelab.sim.config.trust import check_trust
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.doubts import ends_on_a_call, recorded_doubts, scoring_stamp
 from cuelab.sim.records.ledger import Ledger
 from cuelab.sim.records.totals import executed
 from cuelab.sim.scoring.catalogue import from_catalogue
@@ -66,7 +67,15 @@ def outcome_of(ledger: Ledger) -> Outcome:
             texts = get(str(call.arguments)), get(str(call.result))
             uses[call.phase].append(ToolUse(call.name, *texts, call.status == "error", bool(call.empty)))
     phases = [Phase(answers.get(phase, ""), uses[phase]) for phase in sorted(uses)]
-    return Outcome(get(str(episode.answer)), str(episode.stop_reason), phases)
+    refused = sum(call.take == episode.take and call.status == "refused" for call in ledger.calls)
+    return Outcome(
+        get(str(episode.answer)), str(episode.stop_reason), phases, (), ends_on_a_call(ledger), refused
+    )
+
+
+def score_episode(scorer: Scorer, task: Task, ledger: Ledger) -> Scores:
+    scores = scored(scorer, task, outcome_of(ledger))
+    return replace(scores, doubts=recorded_doubts(ledger).union(scores.doubts))
 
 
 def current_scores(db: Database, episode_id: str, grader: str = "") -> dict[str, rows.Score]:
@@ -89,6 +98,7 @@ def save_scores(
     """A score that changes is retired, never overwritten."""
     if not grader:
         episode.picks = json.dumps(scores.picks, ensure_ascii=False)
+        episode.doubts = " ".join(sorted(scores.doubts))
     moves = list(moves_to(episode.id, old, scores.metrics)) if old is not None else []
     stale = {m.metric for m in moves} | {
         m for m, s in (old or {}).items() if s.scorer_version != scores.version
@@ -110,9 +120,12 @@ def rescore(db: Database, task_ids: Iterable[str], scorer_of: ScorerOf) -> list[
         if not episodes or (row := db.one(rows.Task, "id = ?", task_id)) is None:
             continue
         task, scorer = stored_task(db, row), scorer_of(row)
-        fresh = [scored(scorer, task, outcome_of(Ledger.load(db, episode))) for episode in episodes]
+        fresh = [score_episode(scorer, task, Ledger.load(db, episode)) for episode in episodes]
         with db.transaction():
             for episode, scores in zip(episodes, fresh, strict=True):
                 moves += save_scores(db, episode, scores, current_scores(db, episode.id))
-                db.execute("UPDATE episode SET picks = ? WHERE id = ?", episode.picks, episode.id)
+                update = "UPDATE episode SET picks = ?, doubts = ?, scored = ? WHERE id = ?"
+                db.execute(
+                    update, episode.picks, episode.doubts, scoring_stamp(row, scores.version), episode.id
+                )
     return moves

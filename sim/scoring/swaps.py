@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cuelab.sim.scoring.picks import answer_text, item_names, json_values
+from cuelab.sim.scoring.picks import final_list, item_names, json_values
 from cuelab.toolsets.corpus.names import Names
 from cuelab.toolsets.files import well_formed
 
@@ -20,7 +20,7 @@ _SIGNS = re.compile(r"[-−]\s*(.+?)[\s,/]+\+\s*(.+)")
 
 def read_swaps(answer: str, names: Names) -> list[tuple[str, str]]:
     """Each as (removed, added). Invented names stay as written."""
-    text = answer_text(answer)
+    text = final_list(answer)
     pairs = [pair for value in json_values(text) for pair in _from_json(value, 0)]
     pairs = pairs or list(_from_lines([line[:2000] for line in text.splitlines()], names))
     swaps = [(_name(cut, names), _name(pick, names)) for cut, pick in pairs if cut.strip() and pick.strip()]

@@ -1,11 +1,12 @@
 """The task set protocol."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from cuelab.agents.loop import Ending
 from cuelab.agents.prompt import Prompt
+from cuelab.toolsets.errors import InputError
 from cuelab.toolsets.hashing import hash_text
 
 _SEEN = ("prompt", "filters", "data", "answer_format")
@@ -17,6 +18,14 @@ class Ask(Protocol):
     async def __call__(
         self, request: str, schema: Mapping[str, Any] | None = None, document: str = ""
     ) -> Ending: ...
+
+
+class _DrawnSplit(str):
+    """A split that nobody chose."""
+
+    @classmethod
+    def of(cls, name: str) -> "_DrawnSplit":
+        return cls(("tuning", "test")[int(hash_text(name), 16) % 2])
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,11 @@ class Task:
     cluster: str | None = None
     """Tasks with the same cluster are not independent, as when they share a deck."""
     split: str = ""
-    """`tuning` or `test`. By default it follows from the id."""
+    """`tuning` or `test`. By default it follows from the cluster, or else from the id."""
 
     def __post_init__(self) -> None:
         if not self.split:
-            object.__setattr__(self, "split", ("tuning", "test")[int(hash_text(self.id), 16) % 2])
+            object.__setattr__(self, "split", _DrawnSplit.of(self.id))
 
     @property
     def seen(self) -> dict[str, Any]:
@@ -55,6 +64,27 @@ class Task:
     @property
     def answers(self) -> list[str]:
         return list(dict.fromkeys([*self.relevant, *(name for name, n in self.graded.items() if n > 0)]))
+
+
+def split_by_cluster(tasks: Sequence[Task]) -> list[Task]:
+    """Each cluster in one split, since what is tuned on one of its tasks is tuned on all."""
+    chosen: dict[str, Task] = {}
+    for task in tasks:
+        if task.cluster and not isinstance(task.split, _DrawnSplit):
+            first = chosen.setdefault(task.cluster, task)
+            if first.split != task.split:
+                raise InputError(
+                    f"tasks: {first.id} is in the split {first.split} and {task.id} in {task.split}, but both are in "
+                    f"the cluster {task.cluster}. Give a cluster one split, or set tasks.split_by=id."
+                )
+    return [
+        replace(
+            task, split=chosen[task.cluster].split if task.cluster in chosen else _DrawnSplit.of(task.cluster)
+        )
+        if task.cluster
+        else task
+        for task in tasks
+    ]
 
 
 class TaskSet:

@@ -1,6 +1,6 @@
-"""Do the statistics keep their promises? Simulated studies with a known truth, through the public functions.
+"""Do the statistics keep their promises? Simulated studies with a known truth.
 
-python tests/benchmarks/calibration.py [calibration] [others] [methods] [power] [speed] [--studies N]
+python tests/benchmarks/calibration.py [calibration] [doubts] [others] [methods] [power] [speed] [--studies N]
 """
 
 import argparse
@@ -15,10 +15,15 @@ import pandas as pd
 from scipy import stats
 
 from cuelab.sim import analysis
+from cuelab.sim.analysis.comparisons import ask, harms_by_kind
+from cuelab.sim.analysis.grid import Grid
+from cuelab.sim.analysis.inference import answer_families
 
 TASKS = (14, 30, 113)
 BATCH = 50
 MOST_FALSE_POSITIVES, LEAST_COVERAGE, POWER_GAP, SECONDS = 0.06, 0.93, 0.05, 4
+MOST_UNRELIABLE = MOST_DISAGREEING = 0.01
+FOUND = (analysis.Verdict.HIGHER, analysis.Verdict.LOWER)
 
 
 @dataclass(frozen=True)
@@ -147,12 +152,18 @@ def simulate(case: Case, tasks: int, on: bool, studies: int, seed: int = 0) -> t
     return case.draw(np.random.default_rng([seed, tasks, on]), (studies, tasks, case.repeats), on)
 
 
+def each_alone(results: analysis.Results, metric: str) -> list[analysis.Effect]:
+    """The effect in each of a batch's studies, with no correction for the others."""
+    grid = Grid(results)
+    return answer_families(grid, [[(question, metric)] for question in ask(grid, "cue", None, None, "kind")])
+
+
 def compared(case: Case, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The interval's ends and the p-value, for each study. A study with no interval claims nothing."""
     rows = []
     for start in range(0, len(before), BATCH):
         results = as_results(case, before[start : start + BATCH], after[start : start + BATCH])
-        for effect in analysis.compare(results, "cue", case.metric, by="kind"):
+        for effect in each_alone(results, case.metric):
             found = effect.ratio if case.ratio else effect
             ends = (-np.inf, np.inf) if found.ci_low is None else (found.ci_low, found.ci_high)
             rows.append((*ends, found.p_value))
@@ -176,20 +187,81 @@ def percents(shares) -> str:
 
 
 def calibration(studies: int) -> Iterator[str]:
-    table("Case", "False positives, %", "Coverage with no effect, %", "Coverage with the effect, %")
+    table("Case", "False positives, %", "Coverage with the effect, %", "Interval against verdict, %")
     for case in CASES:
-        figures = []
+        figures, nothing = [], 1 if case.ratio else 0
         for tasks in TASKS:
-            low, high, p = compared(case, *simulate(case, tasks, False, studies))
-            false, null = np.mean(p <= 0.05), covered(low, high, 1 if case.ratio else 0)
-            low, high, _ = compared(case, *simulate(case, tasks, True, studies))
-            figures.append((false, null, covered(low, high, case.truth)))
-            # An interval that leaves out a true zero is a false positive too.
-            if case.target and (
-                max(false, 1 - null) > MOST_FALSE_POSITIVES or figures[-1][2] < LEAST_COVERAGE
+            null, real = (compared(case, *simulate(case, tasks, on, studies)) for on in (False, True))
+            low, high, p = np.hstack([null, real])
+            disagreeing = np.mean(((low > nothing) | (high < nothing)) != (p <= 0.05))
+            false, coverage = np.mean(null[2] <= 0.05), covered(*real[:2], case.truth)
+            figures.append((false, coverage, disagreeing))
+            if disagreeing > MOST_DISAGREEING or (
+                case.target and (false > MOST_FALSE_POSITIVES or coverage < LEAST_COVERAGE)
             ):
                 yield f"{case.name} at {tasks} tasks"
         row(case.name + ("" if case.target else " (no target)"), *map(percents, zip(*figures, strict=True)))
+
+
+def with_cut_offs(case: Case, tasks: int, on: bool, studies: int, chances: tuple[float, float]) -> list:
+    """The verdicts where each arm's episodes are cut off by chance, and score 0. A fifth meet the user's budget."""
+    random, verdicts = np.random.default_rng([1, tasks, on]), []
+    before, after = simulate(case, tasks, on, studies)
+    for start in range(0, studies, BATCH):
+        results = as_results(case, before[start : start + BATCH], after[start : start + BATCH])
+        draws = random.random(len(results.episodes))
+        cut = draws < np.take(chances, results.episodes["arm"])
+        results.episodes["stop_reason"] = np.select([cut, draws > 0.8], ["max_tokens", "budget"], "answer")
+        results.metrics.loc[cut, case.metric] = 0
+        verdicts += [effect.verdict for effect in each_alone(results, case.metric)]
+    return verdicts
+
+
+def doubts(studies: int) -> Iterator[str]:
+    """Half of each figure's studies have the effect. Clean ones have at most 1% of odd episodes."""
+    table("Called unreliable, %", "None cut off", "1% cut off", "2% cut off")
+    for case in (MIDDLE, CEILING, CEILING_REPEATED, PRECISION):
+        cells = []
+        for chance in (0, 0.01, 0.02):
+            shares = [
+                np.mean(
+                    [
+                        v == "unreliable"
+                        for on in (False, True)
+                        for v in with_cut_offs(case, n, on, studies // 2, (chance, chance))
+                    ]
+                )
+                for n in TASKS
+            ]
+            cells.append(percents(shares))
+            if chance <= 0.01 and max(shares) > MOST_UNRELIABLE:
+                yield f"unreliable verdicts in {case.name} with {chance:.0%} cut off"
+        row(case.name, *cells)
+
+    table("Equal arms at 87%, one of them cut off", "A difference is claimed, %", "Called unreliable, %")
+    for chance in (0.1, 0.3, 0.6):
+        verdicts = [with_cut_offs(CEILING, tasks, False, studies, (0, chance)) for tasks in TASKS]
+        shares = (
+            [np.mean([v in kinds for v in own]) for own in verdicts] for kinds in (FOUND, ["unreliable"])
+        )
+        row(f"in {chance:.0%} of its episodes", *map(percents, shares))
+
+    table(
+        "No effect, three kinds of task", "Harm to a kind is claimed, %", "That or an overall difference, %"
+    )
+    for case in (MIDDLE, PRECISION):
+        figures = []
+        for tasks in TASKS:
+            claims = []
+            for before, after in zip(*simulate(case, tasks, False, studies), strict=True):
+                results = as_results(case, before[None], after[None])
+                results.episodes["task_kind"] = results.episodes["task"] % 3
+                harm = bool(harms_by_kind(results, [case.metric]))
+                claims.append(
+                    (harm, harm or analysis.compare(results, "cue", case.metric)[0].verdict in FOUND)
+                )
+            figures.append(np.mean(claims, axis=0))
+        row(case.name, *map(percents, np.transpose(figures)))
 
 
 def others(studies: int) -> Iterator[str]:
@@ -325,7 +397,7 @@ def speed(_: int) -> Iterator[str]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (calibration, others, methods, power, speed)}
+    parts = {part.__name__: part for part in (calibration, doubts, others, methods, power, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--studies", type=int, default=2_000)

@@ -20,6 +20,7 @@ from pathlib import Path
 from cuelab.agents.prices import Price
 from cuelab.agents.usage import Usage
 from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.doubts import scoring_stamp
 from cuelab.sim.records.rows import Arm, Call, Episode, Run, Score, Study, Task, identity
 from cuelab.sim.records.totals import totals
 
@@ -37,7 +38,10 @@ def write_study(path, episodes, repeats):
     draw = random.Random(0)
     with Database(path, "create") as db, db.transaction():
         db.execute("PRAGMA cache_size = -500000")
-        blank, price = db.texts.put_json({"model": {}}), db.texts.put_json(vars(PRICE))
+        blank, price = (
+            db.texts.put_json({"model": {}, "toolset": {"offer": {"tools": [{"name": "tool"}]}}}),
+            db.texts.put_json(vars(PRICE)),
+        )
         db.save(Study("large", now()))
         db.save(Run("run", "large", "agent", now(), "python tests/benchmarks/report_speed.py", blank, now()))
         arms = []
@@ -56,6 +60,7 @@ def write_study(path, episodes, repeats):
             for repeat, arm in itertools.product(range(repeats), arms):
                 key = identity(number, repeat, arm.id)
                 episode = Episode(key, "large", "agent", arm.id, task.id, repeat, blank, "run")
+                episode.scored, episode.doubts = scoring_stamp(task, "1"), ""
                 write_episode(db, episode, ease + 0.01 * arm.position, price, draw)
 
 

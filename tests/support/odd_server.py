@@ -36,6 +36,9 @@ RESULTS = {
     "error": {"content": [{"type": "text", "text": "No such city."}], "isError": True},
     "nothing": {"content": [], "_meta": {"cuelab/wait_ms": "soon"}},
     "half_emoji": {"content": [{"type": "text", "text": "cut \ud83d"}]},
+    "textless": {"content": [{"type": "text"}, {"type": "text", "text": 7}, {"type": "image"}]},
+    "no_content": {},
+    "no_result": {"content": [], "structuredContent": {"result": []}},
     "malformed": {"content": "text"},
 }
 calls = 0

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from cuelab.toolsets.connection import connect
+from cuelab.toolsets.endpoints import Endpoint
 from cuelab.toolsets.errors import InputError, ToolServerError
 from cuelab.toolsets.mcp_toolset import McpToolset
 from cuelab.toolsets.toolset import EpisodeContext
@@ -212,3 +213,30 @@ def test_an_editors_servers_file_may_have_comments_and_variables(folder):
 def test_a_bad_servers_file_is_named(folder, text, cause):
     with pytest.raises(InputError, match=cause):
         from_file(folder, text)
+
+
+def test_a_result_that_lacks_a_part_is_read_as_far_as_it_goes():
+    _, textless, bare = session(McpToolset(odd_command()), "textless", "no_content")
+    assert (textless.text, bare.text, bare.empty) == ("7\n[image, not readable]", "", True)
+
+
+def test_json_with_nothing_in_it_is_an_empty_result():
+    empty = ["no_result", '{"result": ""}', '{"rows": [], "count": 0}', "null"]
+    _, *results = session(
+        McpToolset(odd_command()), *empty, '{"result": 0}', "0", '{"result": false}', '{"a": [0]}'
+    )
+    assert [result.empty for result in results] == [True] * 4 + [False] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "secret"),
+    [
+        *((name, False) for name in ("GIT_AUTHOR_NAME", "KEYBOARD_LAYOUT", "TOKENIZER", "authority")),
+        *(
+            (name, True)
+            for name in ("API_KEY", "PGPASSWORD", "NPM_AUTH", "apiKeyValue", "Authorization", "MY_KEYS")
+        ),
+    ],
+)
+def test_only_secrets_are_hidden(name, secret):
+    assert bool(Endpoint(env={name: "Ada Example"}).secrets()) is secret

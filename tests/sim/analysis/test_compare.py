@@ -1,3 +1,4 @@
+import itertools
 import json
 from dataclasses import asdict, replace
 
@@ -83,7 +84,7 @@ def test_shares_that_all_tie_still_have_a_wide_interval(study):
     (effect,) = compare(study("cue", {"none": [1] * 14, "tool": [1] * 14}), "cue", "score")
     assert (effect.all_alike, effect.p_value, effect.verdict) == (True, 1, Verdict.NOT_FOUND)
     assert (effect.ci_low, effect.ci_high) == approx((-0.197, 0.197), abs=0.001)
-    assert "every task tied; the study could have missed an effect of up to 50.6 points" in effect.sentence
+    assert "every task tied; this rules out a change of more than 19.7 points" in effect.sentence
 
 
 def test_unbounded_values_that_all_tie_have_no_interval(study):
@@ -92,20 +93,34 @@ def test_unbounded_values_that_all_tie_have_no_interval(study):
     (effect,) = compare(study("cue", arms, "cost_usd"), "cue", "cost_usd")
     assert (effect.difference, effect.ci_low, effect.ties, effect.share) == (0, None, 14, False)
     assert effect.ratio.ci_low is None
-    assert "could have missed a change on up to 51% of tasks" in effect.sentence
+    assert "rules out a change on more than 23% of tasks" in effect.sentence
 
 
-def test_the_effect_that_could_have_been_missed_is_that_of_a_t_test_with_80_percent_power(study, random):
+def test_the_detectable_effect_is_that_of_a_t_test_with_80_percent_power(study, random):
     differences = random.normal(0, 3, 40)
     (effect,) = compare(study("cue", {"none": [0] * 40, "tool": differences}), "cue", "score")
     power = TTestPower().power(effect.detectable / differences.std(ddof=1), nobs=40, alpha=0.05)
     assert power == approx(0.8, abs=0.005)
 
 
-def test_an_interval_that_the_test_does_not_bear_out_is_explained(study):
+@pytest.mark.parametrize("levels", [1, 3])
+def test_an_interval_leaves_out_zero_exactly_when_a_difference_is_found(study, levels):
+    for wins, losses in itertools.product(range(16), range(6)):
+        before, after = [0] * wins + [1] * losses + [0] * 10, [1] * wins + [0] * losses + [0] * 10
+        arms = {"none": before, "tool": after, "system": before, "server": before}
+        effect = compare(study("cue", dict(list(arms.items())[: levels + 1])), "cue", "score")[0]
+        assert (effect.ci_low > 0 or effect.ci_high < 0) == (effect.verdict is not Verdict.NOT_FOUND)
+        assert effect.ci_low <= effect.difference <= effect.ci_high
+
+
+def test_a_null_result_says_what_its_interval_rules_out(study):
     (effect,) = compare(study("cue", {"none": [0] * 14, "tool": [1] * 5 + [0] * 9}), "cue", "score")
-    assert (effect.p_value, effect.verdict, effect.ci_low > 0) == (0.0625, Verdict.NOT_FOUND, True)
-    assert "the interval hints at one, but the test is stricter" in effect.sentence
+    assert (effect.p_value, effect.verdict) == (0.0625, Verdict.NOT_FOUND)
+    rise, fall = 100 * effect.ci_high, -100 * effect.ci_low
+    assert (
+        f"rules out a rise of more than {rise:.1f} points and a fall of more than {fall:.1f}"
+        in effect.sentence
+    )
 
 
 def test_tasks_of_one_cluster_count_once(study):
@@ -116,9 +131,9 @@ def test_tasks_of_one_cluster_count_once(study):
 
 
 def test_tokens_are_also_a_ratio(study):
-    before = np.arange(1, 9) * 1000
+    before = np.arange(1, 17) * 1000
     (effect,) = compare(
-        study("cue", {"none": before, "tool": before * np.tile([1, 4], 4)}, "tokens"), "cue", "tokens"
+        study("cue", {"none": before, "tool": before * np.tile([1, 4], 8)}, "tokens"), "cue", "tokens"
     )
     assert (effect.ratio.value, effect.ratio.geometric) == (approx(2), True)
     assert effect.ratio.ci_low * effect.ratio.ci_high == approx(4)

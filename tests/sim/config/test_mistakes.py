@@ -107,3 +107,13 @@ def test_help_imports_nothing_heavy(arguments):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert ran.returncode == 0 and "Usage: cuelab" in ran.stdout and "cuelab.sim" in imported
     assert not imported & {"anthropic", "openai", "mcp", "pandas", "torch", "sqlmodel"}
+
+
+def test_a_name_that_would_be_read_as_another_number_is_refused(cli, provider):
+    command = ["run", *provider.model(), "toolset=none", "tasks.limit=1"]
+    for override in ("model.name=2.10", "toolset.version=1.1,1.10", "model.version=1e3"):
+        assert "Quote it twice" in cli.refused(*command, "-m", override)
+    cli.write("my/toolset/second.yaml", "defaults: [none, _self_]\nversion: 1.10\n")
+    assert "1.10 would be read as the number 1.1" in cli.refused(*command, "--config-dir", "my")
+    cli(*command, 'model.name="2.10"', "toolset.version=1.5")
+    assert provider.requests[0].body["model"] == "2.10"

@@ -107,11 +107,11 @@ from cuelab.toolsets import Toolset
     cli("run", *provider.model(), *faulty, "corpus=file", "corpus.path=cards.jsonl", *tasks)
     assert cli.sql("SELECT picks FROM episodes") == ['["Echo Scholar // Sudden Spark"]']
     (cli.folder / "cards.jsonl").unlink()
-    assert "cuelab rescore" in cli("audit", status=1).out
+    assert "outdated, and today's scorer gives others. Run cuelab rescore" in cli("audit").out
 
     assert "correct 1, found 1" in cli("rescore").out
     assert cli.sql("SELECT picks FROM episodes") == ['["Sudden Spark"]']
-    assert cli.sql("SELECT value, scorer_version FROM scores WHERE metric = 'found'") == [(1, "2")]
+    assert cli.sql("SELECT value, scorer_version FROM scores WHERE metric = 'found'") == [(1, "3")]
     assert cli.sql("SELECT value FROM score WHERE metric = 'found' AND scorer_version = '0'") == [0]
     assert cli("rescore").out == "No score moved.\n" and len(provider.requests) == 1
     cli("audit")

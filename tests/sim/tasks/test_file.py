@@ -1,5 +1,7 @@
 """Tasks files as people save them."""
 
+import json
+
 import pytest
 
 from cuelab.sim.tasks.file import FileTasks
@@ -90,3 +92,23 @@ def test_answer_lists_and_filters_fit_in_cells(tmp_path):
 def test_a_bad_file_is_named(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, name, text)
+
+
+def test_a_cluster_has_one_split(cli):
+    def splits(*more, **chosen):
+        rows = [
+            {"id": f"t{n}", "prompt": str(n), "cluster": f"c{n % 8}", "split": chosen.get(f"t{n}")}
+            for n in range(32)
+        ]
+        return [
+            "run",
+            "toolset=none",
+            "tasks=file",
+            f"tasks.path={cli.write('t.json', json.dumps(rows))}",
+            *more,
+        ]
+
+    cli(*splits(t0="test", t1="tuning"))
+    found = cli.sql("SELECT DISTINCT cluster, split FROM task ORDER BY 1")
+    assert len(found) == 8 and found[:2] == [("c0", "test"), ("c1", "tuning")]
+    assert "both are in the cluster c0" in cli.refused(*splits(t0="test", t8="tuning"))

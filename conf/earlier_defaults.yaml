@@ -1,0 +1,36 @@
+# The defaults that older studies keep. Under each edition stand the packaged files whose values were other than
+# today's, with the values that they had. When a default changes, add its old value to every edition that lacks it.
+"0001":
+  common:
+    tasks:
+      match: contains
+      split_by: id
+      templates:
+        names: >-
+          Answer with a numbered list of at most 20 exact names, the best first, one on each line and nothing else.
+        text: End with your answer, stated briefly.
+  plain_words:
+    documents:
+      tasks:
+        templates:
+          names: >-
+            Answer with a numbered list of at most 20 exact document ids, the best first, one on each line and
+            nothing else.
+  tasks/deck_add:
+    templates:
+      deck_add: >-
+        Answer with a numbered list of 20 exact card names, the best first, one on each line and nothing else.
+  tasks/deck_swap:
+    templates:
+      deck_swap: >-
+        Answer with a numbered list of 10 swaps and nothing else, each on one line with exact card names:
+        CARD TO REMOVE -> CARD TO ADD
+  tasks/goldfish:
+    templates:
+      goldfish: |
+        You are playing a Commander deck alone, against three opponents who do nothing. You keep track of every zone
+        except the library, which you reach only through the tools. A call cannot be undone, so decide before you
+        call. Scry, surveil, discover and the like take several calls.
+
+        Answer with one JSON object. If you have made a mistake that cannot be put right, do not start over:
+        describe it under "error". Otherwise "error" is null.

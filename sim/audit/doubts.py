@@ -1,0 +1,21 @@
+"""A study's doubts as warnings: what leaves the records sound and may still bend a result."""
+
+from collections.abc import Iterator
+
+from cuelab.sim.analysis.doubts import raised_in
+from cuelab.sim.audit.findings import Finding
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.doubts import identical_repeats
+from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.progress import progress_note
+
+
+def warnings(db: Database, study: str) -> Iterator[Finding]:
+    results = load_results(db, study)
+    alike = results.episodes["id"].isin(list(identical_repeats(db, study)))
+    results.episodes.loc[alike, "doubts"] += " repeats"
+    for raised in raised_in(results, audit=True):
+        yield Finding(
+            raised.doubt.check or raised.doubt.name, raised.sentence, raised.episode, None, "warning"
+        )
+    yield from (Finding("unfinished", note, severity="note") for note in progress_note(db, study))

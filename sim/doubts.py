@@ -1,0 +1,155 @@
+"""The reasons to think that a comparison measures the harness or an accident, and not its factor.
+
+Comparisons, reports, the audit and a run's early warning all speak from this one table.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Bearing = Literal["all", "answers", "correct", "none"]
+_ARMS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Doubt:
+    name: str
+    what: str
+    remedy: str
+    unsettles: Bearing = "none"
+    """The metrics on which such an episode could have come out otherwise. `answers` are all but use and spend."""
+    treatments: tuple[str, ...] = ()
+    """Factors of which this is the very effect."""
+    check: str | None = None
+    """The audit's name for it, if that is another."""
+
+    def sentence(self, counts: Mapping[str, tuple[int, int]]) -> str:
+        """`counts` holds, by arm, the episodes with this doubt and all its episodes."""
+        arms = sorted(counts, key=lambda arm: -counts[arm][0])[:_ARMS_SHOWN]
+        parts = [f"{n:,} of {total:,} under {arm}" for arm, (n, total) in counts.items() if arm in arms]
+        if rest := [counts[arm] for arm in counts if arm not in arms]:
+            n, total = map(sum, zip(*rest, strict=True))
+            parts.append(f"{n:,} of {total:,} under {len(rest)} more")
+        return f"{self.what}: {', '.join(parts)}. {self.remedy}"
+
+
+DOUBTS = {
+    doubt.name: doubt
+    for doubt in (
+        Doubt(
+            "unparsed_call",
+            "Episodes that ended on a tool call left in the text, which never ran",
+            "Compare tried_tools, and read one: the server may not parse this model's calls, or the prompt may ask "
+            "for a format that swallows them. model.tool_format=text reads calls from the text.",
+            "all",
+        ),
+        Doubt(
+            "max_tokens",
+            "Episodes with a reply cut off by max_tokens",
+            "Raise model.max_tokens.",
+            "all",
+            ("model.max_tokens",),
+        ),
+        Doubt(
+            "context",
+            "Episodes cut off by the model's context",
+            "Give the model a larger context, or lower toolset.results or toolset.max_result_characters.",
+            "all",
+            ("model.context_tokens",),
+        ),
+        Doubt(
+            "no_answer",
+            "Episodes with no answer that could be read",
+            "Read some with cuelab show, then reword the answer format in tasks.templates or change the match.",
+            "answers",
+        ),
+        Doubt(
+            "cue_lost",
+            "Episodes in which the cue did not reach the model",
+            "See what was sent with cuelab show, or put the cue in another place.",
+            "all",
+        ),
+        Doubt("ungraded", "Episodes whose rubric is not graded yet", "Run cuelab grade.", "correct"),
+        Doubt("failures", "Episodes that failed, and are left out", "Run the same command again.", "all"),
+        Doubt(
+            "crashes",
+            "Episodes in which the tool server crashed or hung, which count as wrong",
+            "Mend the server or raise toolset.timeout, and run the same command again.",
+            "all",
+        ),
+        Doubt(
+            "retried",
+            "Episodes that finished only after the tool server broke and a call was made again",
+            "Their scores are those of the later try. If the server is unsteady, mend it and compare again.",
+        ),
+        Doubt(
+            "unfinished",
+            "Episodes that were planned and have not finished",
+            "Run the same command again, or with the repeats and tasks.limit that you settle for.",
+            "all",
+        ),
+        Doubt(
+            "coverage",
+            "Episodes that another arm finished and this one did not",
+            "Arms are compared on the tasks that both finished. Run them all on the same tasks and repeats.",
+        ),
+        Doubt(
+            "served_model",
+            "Episodes served by another model than the first that had this name",
+            "Name a dated model, or raise model.version and run again.",
+        ),
+        Doubt(
+            "served_unevenly",
+            "Episodes served by another model than the same task in another arm",
+            "Raise model.version, and run all arms in one command.",
+            "all",
+            check="served_model",
+        ),
+        Doubt(
+            "outdated",
+            "Episodes whose scores are older than their scorer or their answers",
+            "Run cuelab rescore, which is free.",
+        ),
+        Doubt(
+            "repeats",
+            "Repeats that are identical although the model samples",
+            "See whether a response cache is in the way.",
+        ),
+        Doubt(
+            "usage",
+            "Episodes with a reply that had no token counts, so that tokens and cost are too low or missing",
+            "Have the server report usage.",
+        ),
+        Doubt(
+            "unknown",
+            "Episodes with a request that got no recorded reply, and may have been billed",
+            "Their cost may be too low: see possible_cost_usd.",
+        ),
+    )
+}
+AUDIT_ONLY = ("coverage", "repeats", "usage", "unknown")
+"""These bear on the design, the noise floor and the bill, and not on what the agent did."""
+BY_ENDING = {
+    "unparsed_call": "unparsed_call",
+    "max_tokens": "max_tokens",
+    "context": "context",
+    **dict.fromkeys(("empty_reply", "empty_tool_calls", "invalid_reply"), "no_answer"),
+    "failed": "failures",
+    "running": "unfinished",
+}
+"""The doubt that a stop reason, or a status, raises by itself."""
+
+
+def extreme_sentence(metric: str, ceiling: bool, means: Mapping[str, float]) -> str:
+    """Of a share that is at its floor or its ceiling in every one of these arms."""
+    shown = ", ".join(f"{mean:.1%} under {arm}" for arm, mean in list(means.items())[:_ARMS_SHOWN])
+    end, room, remedy = (
+        ("ceiling", "rise", "Use harder tasks")
+        if ceiling
+        else ("floor", "fall", "Check the expected answers against a transcript, or use easier tasks")
+    )
+    if metric in ("used_tools", "tried_tools"):
+        remedy = "Add tasks that the agent " + (
+            "could do without a tool" if ceiling else "cannot do without a tool"
+        )
+    return f"{metric} is at its {end}, and has no room to {room}: {shown}. {remedy}."

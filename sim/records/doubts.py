@@ -1,0 +1,153 @@
+"""Finds the doubts that a study's records raise, episode by episode."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from cuelab.agents.hosting import listed_tools
+from cuelab.agents.unparsed_calls import is_unparsed_call
+from cuelab.sim.doubts import BY_ENDING
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.rows import Call, Episode, Task
+from cuelab.sim.records.studies import arms_of, behaviour_of, offered_tools
+
+SCORING_VERSION = "2"
+"""Raise it with any packaged scorer's version, and when the metrics or doubts that every episode has change."""
+_CURRENT = "e.study = ? AND e.role = 'agent' AND NOT e.superseded"
+_OUTDATED = f"""e.status = 'done' AND coalesce(e.scored, '')
+    NOT LIKE '{SCORING_VERSION}/%/' || substr(t.unseen, 1, 8) || substr(t.scoring, 1, 8)"""
+_ALIKE_SHARE = 0.9
+
+
+def scoring_stamp(task: Task, scorer_version: object) -> str:
+    """It changes with all that an episode's scores follow from, beside the episode itself."""
+    return f"{SCORING_VERSION}/{scorer_version}/{task.unseen[:8]}{task.scoring[:8]}"
+
+
+def outdated_tasks(db: Database, study: str) -> set[str]:
+    query = (
+        f"SELECT DISTINCT t.id FROM episode e JOIN task t ON t.id = e.task WHERE {_CURRENT} AND {_OUTDATED}"
+    )
+    return {task for (task,) in db.execute(query, study)}
+
+
+def ends_on_a_call(ledger: Ledger) -> bool:
+    """Whether the answer is a tool call in text. A limit may have ended the episode, or an earlier release."""
+    episode = ledger.episode
+    if episode.stop_reason == "unparsed_call":
+        return True
+    tools = offered_tools(ledger.db, episode.arm)
+    return is_unparsed_call(ledger.db.texts.get(str(episode.answer)), tools, episode.tool_calls > 0)
+
+
+def crashed(ledger: Ledger) -> bool:
+    last = ledger.calls[-1] if ledger.calls else None
+    return (
+        ledger.episode.status == "failed"
+        and last is not None
+        and (last.kind, last.failure) == ("tool", "server")
+    )
+
+
+def recorded_doubts(ledger: Ledger) -> set[str]:
+    """Those of a finished episode that take no scorer to find."""
+    episode, texts = ledger.episode, ledger.db.texts
+    found = {BY_ENDING.get(str(episode.stop_reason), "")}
+    if episode.stop_reason == "answer" and ends_on_a_call(ledger):
+        found.add("unparsed_call")
+    replies = [call for call in ledger.calls if call.take == episode.take and call.reply]
+    for call in replies[:-1] + replies[-1:] * (episode.stop_reason != "answer"):
+        finish = json.loads(texts.get(str(call.reply)))["finish"]
+        found |= {finish} & {"max_tokens", "context"}
+    for call in ledger.calls:
+        if call.kind == "tool":
+            found |= {"retried"} if call.failure in ("server", "unavailable") else set()
+        elif call.failure == "context":
+            found.add("context")
+        elif call.status == "unknown":
+            found.add("unknown")
+        elif call.status == "ok" and (call.input_tokens is None or call.output_tokens is None):
+            found.add("usage")
+    if (
+        (cue := behaviour_of(ledger.db, episode.arm).get("cue"))
+        and replies
+        and not _reached(cue, ledger, replies[0])
+    ):
+        found.add("cue_lost")
+    return found - {""}
+
+
+def _reached(cue: dict[str, Any], ledger: Ledger, first: Call) -> bool:
+    texts, sentence = ledger.db.texts, " ".join(cue["sentence"].split())
+    if (
+        cue["place"] == "tool"
+        and behaviour_of(ledger.db, ledger.episode.arm)["model"].get("loop") == "provider"
+    ):
+        listed = listed_tools(texts.get_json(str(first.reply))["raw"])
+        return listed is None or _holds(listed, sentence)  # A provider need not list what it fetched.
+    return _holds(texts.get_request(str(first.request)), sentence)
+
+
+def _holds(value: Any, sentence: str) -> bool:
+    if isinstance(value, str):
+        return sentence in value or sentence in " ".join(value.split())
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(_holds(each, sentence) for each in inner)
+
+
+def study_doubts(db: Database, study: str) -> Iterator[tuple[str, str]]:
+    """The episodes and names of the doubts that are not stored, as they depend on the rest of the study or on today."""
+    for episode in list(db.select(Episode, f"{_CURRENT.replace('e.', '')} AND doubts IS NULL", study)):
+        if episode.status == "done":
+            yield from ((episode.id, name) for name in recorded_doubts(Ledger.load(db, episode)))
+        elif episode.status == "failed" and crashed(Ledger.load(db, episode)):
+            yield episode.id, "crashes"
+    query = f"SELECT e.id, 'outdated' FROM episode e JOIN task t ON t.id = e.task WHERE {_CURRENT} AND {_OUTDATED}"
+    yield from db.execute(query, study)
+    yield from _served_models(db, study)
+
+
+def _served_models(db: Database, study: str) -> Iterator[tuple[str, str]]:
+    """Arms run side by side, so a change of model bends a comparison only where it fell between two of them."""
+    calls = f"""FROM episode e CROSS JOIN call c ON c.episode = e.id
+        WHERE {_CURRENT} AND e.status = 'done' AND c.take = e.take AND c.served_model IS NOT NULL"""
+    models, first = {}, dict[str, str]()
+    for arm in arms_of(db, study):
+        behaviour = behaviour_of(db, arm.id)
+        same = [behaviour["model"].get(key) for key in ("class", "name", "version")]
+        models[arm.id] = json.dumps([same, behaviour.get("sources", {}).get("model")])
+    served = db.execute(
+        f"SELECT e.arm, c.served_model {calls} GROUP BY 1, 2 ORDER BY min(c.started_at)", study
+    )
+    if all([first.setdefault(models[arm], version) == version for arm, version in served]):  # noqa: C419
+        return
+    blocks: dict[tuple[str, str, int], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for episode, arm, task, repeat, version in db.execute(
+        f"SELECT DISTINCT e.id, e.arm, e.task, e.repeat, c.served_model {calls}", study
+    ):
+        blocks[models[arm], task, repeat][episode].add(version)
+    for (model, _, _), episodes in blocks.items():
+        uneven = len({frozenset(versions) for versions in episodes.values()}) > 1
+        for episode in (episode for episode, versions in episodes.items() if versions != {first[model]}):
+            yield episode, "served_model"
+            if uneven:
+                yield episode, "served_unevenly"
+
+
+def identical_repeats(db: Database, study: str) -> Iterator[str]:
+    """The episodes of arms that sample, and yet nearly always repeat themselves to the letter."""
+    sampling = {
+        arm.id
+        for arm in arms_of(db, study)
+        if arm.language_model and behaviour_of(db, arm.id)["model"].get("temperature") != 0
+    }
+    query = f"""SELECT arm, group_concat(id, ' '),
+            count(DISTINCT answer || coalesce(input_tokens, '') || '/' || coalesce(output_tokens, '')) = 1
+        FROM episode e WHERE {_CURRENT} AND status = 'done' GROUP BY task, arm HAVING count(*) > 1"""
+    groups = db.execute(query, study).fetchall() if sampling else []
+    tasks, alike = Counter(arm for arm, _, _ in groups), Counter(arm for arm, _, same in groups if same)
+    for arm, episodes, same in groups:
+        if same and arm in sampling and alike[arm] >= _ALIKE_SHARE * tasks[arm]:
+            yield from episodes.split()

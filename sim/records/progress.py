@@ -1,0 +1,60 @@
+"""How far a study has got against its plan, and why it stopped."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.rows import Run
+from cuelab.sim.records.runs import is_alive
+from cuelab.sim.records.studies import arms_of, plan_of
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    failed: int
+    running: int
+    unstarted: Counter[tuple[str, str]]
+    """Episodes, by the ids of their arm and task."""
+    dropped: set[str]
+    """Episodes that were begun, and that the latest command no longer asked for."""
+
+    @property
+    def planned(self) -> int:
+        return self.done + self.failed + self.running + self.unstarted.total()
+
+
+def progress_of(db: Database, study: str) -> Progress:
+    """An arm of the first release has no plan, and counts with the episodes that it began."""
+    arms, wanted = arms_of(db, study), dict[tuple[str, str], int]()
+    for arm in arms:
+        wanted |= {(arm.id, task): n for tasks in plan_of(db, arm).values() for task, n in tasks.items()}
+    unstarted, statuses, dropped = Counter(wanted), Counter[str](), set[str]()
+    planned = {arm.id for arm in arms if arm.plan}
+    query = "SELECT id, arm, task, repeat, status FROM episode WHERE study = ? AND role = 'agent' AND NOT superseded"
+    for episode, arm_id, task, repeat, status in db.execute(query, study):
+        if repeat < wanted.get((arm_id, task), 0):
+            unstarted[arm_id, task] -= 1
+        elif status == "running" and arm_id in planned:
+            dropped.add(episode)
+            continue
+        statuses[status] += 1
+    return Progress(statuses["done"], statuses["failed"], statuses["running"], +unstarted, dropped)
+
+
+def progress_note(db: Database, study: str) -> list[str]:
+    """Nothing for a study in which every planned episode has ended."""
+    progress = progress_of(db, study)
+    if not (progress.running or progress.unstarted):
+        return []
+    return [f"Only {progress.done:,} of {progress.planned:,} episodes have finished. {_why(db, study)}"]
+
+
+def _why(db: Database, study: str) -> str:
+    runs = list(db.select(Run, "study = ? AND role = 'agent' ORDER BY started_at DESC", study))
+    if any(run.ended_at is None and is_alive(db, run.id) for run in runs):
+        return "A run is under way."
+    for run in runs:
+        if run.stopped or run.ended_at is None:
+            return f"The run stopped. {run.stopped or 'It was killed, or it crashed.'}"
+    return "The records do not say why the run stopped."

@@ -1,0 +1,28 @@
+"""The doubts that stand above a report's findings."""
+
+from collections.abc import Sequence
+
+from cuelab.sim.analysis import Effect, Results
+from cuelab.sim.analysis.doubts import extreme, raised_in
+from cuelab.sim.report import terminal
+
+
+def study_doubts(results: Results, said: Sequence[Effect] = ()) -> list[str]:
+    """Each once, over all arms, and then the floors and ceilings of the effects that are put into words."""
+    return [*(each.sentence for each in raised_in(results)), *_extremes(said)]
+
+
+def comparison_doubts(results: Results, effects: Sequence[Effect], said: Sequence[Effect]) -> list[str]:
+    if len(effects) == 1:
+        return list(effects[0].doubts)
+    arms = {arm for effect in effects for group in effect.arms for arm in group}
+    return [*(each.sentence for each in raised_in(results, arms)), *_extremes(said)]
+
+
+def print_doubts(doubts: Sequence[str]) -> None:
+    if doubts:
+        terminal.say("Doubts:", *(f"! {doubt}" for doubt in doubts), "")
+
+
+def _extremes(effects: Sequence[Effect]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(extreme, effects))))

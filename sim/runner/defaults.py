@@ -1,0 +1,35 @@
+"""Gives each job the defaults that its study began with, so that an older command still finds its episodes done."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from cuelab.sim.config.compose import recomposed
+from cuelab.sim.config.job import Job
+from cuelab.sim.records.studies import stored_study
+
+
+def with_study_defaults(jobs: Sequence[Job], notify: Callable[[str], None]) -> list[Job]:
+    studies = {key: stored_study(*key) for key in {(job.config.db, job.study) for job in jobs}}
+    editions = {key: study.defaults for key, study in studies.items() if study}
+    kept = [recomposed(job, editions.get((job.config.db, job.study))) for job in jobs]
+    newer: dict[str, set[str]] = {}
+    for today, job in zip(jobs, kept, strict=True):
+        if job is not today:
+            newer.setdefault(job.study, set()).update(_differences(asdict(today.config), asdict(job.config)))
+    for study, keys in newer.items():
+        if keys:
+            notify(
+                f"The study {study} keeps the defaults that it began with. There are newer ones for "
+                f"{', '.join(sorted(keys))}. To take them, begin a new study with study=NAME."
+            )
+    return kept
+
+
+def _differences(first: dict[str, Any], second: dict[str, Any]) -> Iterator[str]:
+    for key in first.keys() | second.keys():
+        values = first.get(key), second.get(key)
+        if isinstance(values[0], dict) and isinstance(values[1], dict) and key != "templates":
+            yield from (f"{key}.{inner}" for inner in _differences(values[0], values[1]))
+        elif values[0] != values[1]:
+            yield key

@@ -1,0 +1,63 @@
+"""Warns of a doubt as soon as a run's first episodes show it as a pattern, while stopping still saves money."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+
+from cuelab.sim.doubts import DOUBTS, extreme_sentence
+from cuelab.sim.records.doubts import crashed
+from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.scoring.stored import current_scores
+
+_FEWEST, _SHARE = 3, 0.2
+"""Of one arm's episodes so far, so many and such a share make a pattern."""
+_EXTREME_AFTER = 10
+_LEAD = "Early warning (Ctrl-C stops the run, and loses nothing)."
+
+
+class EarlyWarning:
+    def __init__(self, labels: Mapping[str, str], episodes: int, notify: Callable[[str], None]) -> None:
+        self._labels, self._left, self._notify = labels, episodes, notify
+        self._ended = Counter[str]()
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._correct: dict[str, list[float]] | None = defaultdict(list)
+        self._served: dict[str, str] = {}
+        self._said: set[str] = set()
+
+    def note(self, ledger: Ledger) -> None:
+        """Takes each episode as it ends. After the last, the run's own report says it all."""
+        episode, self._left = ledger.episode, self._left - 1
+        if episode.status == "running" or self._left <= 0:
+            return
+        self._ended[episode.arm] += 1
+        for name in self._doubts(ledger) - self._said:
+            counts = self._counts[name]
+            counts[episode.arm] += 1
+            if name == "served_model" or counts[episode.arm] >= max(
+                _FEWEST, _SHARE * self._ended[episode.arm]
+            ):
+                self._said.add(name)
+                by_arm = {label: (counts[arm], self._ended[arm]) for arm, label in self._labels.items()}
+                self._notify(f"{_LEAD} {DOUBTS[name].sentence(by_arm)}")
+        self._check_extremes(ledger)
+
+    def _doubts(self, ledger: Ledger) -> set[str]:
+        if ledger.episode.status == "failed":
+            return {"crashes" if crashed(ledger) else "failures"}
+        served = {call.served_model for call in ledger.calls if call.served_model}
+        changed = any(self._served.setdefault(ledger.episode.arm, version) != version for version in served)
+        names = {name for name in (ledger.episode.doubts or "").split() if DOUBTS[name].unsettles != "none"}
+        return names - {"ungraded"} | ({"served_model"} if changed else set())
+
+    def _check_extremes(self, ledger: Ledger) -> None:
+        if self._correct is None or ledger.episode.status != "done":
+            return
+        score = current_scores(ledger.db, ledger.episode.id).get("correct")
+        if score:
+            self._correct[ledger.episode.arm].append(score.value)
+        values = {value for own in self._correct.values() for value in own}
+        if not score or values not in ({0}, {1}):
+            self._correct = None
+        elif len(self._labels) > 1 and all(len(self._correct[arm]) >= _EXTREME_AFTER for arm in self._labels):
+            means = dict.fromkeys(self._labels.values(), score.value)
+            self._notify(f"{_LEAD} {extreme_sentence('correct', score.value == 1, means)}")
+            self._correct = None

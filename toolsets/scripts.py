@@ -1,0 +1,64 @@
+"""Finds the files that decide how a server behaves, from the command that starts it."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+_CODE = re.compile(r"\.(py|pyz|[cm]?[jt]s|sh|rb|php|pl|lua|r|go|jar|dll|exe|wasm)$", re.IGNORECASE)
+# Any other file may be data that the server writes to, which would make every run a new arm.
+_SETTINGS = re.compile(r"(\.(toml|ini|cfg|conf|env)|(config|settings)[^/]*\.(json|ya?ml))$", re.IGNORECASE)
+_SETTINGS_OPTION = re.compile(r"--?(config|settings)([-_](file|path))?$")
+
+
+def command_words(command: Sequence[str]) -> list[str]:
+    """With `--key=value` as two words, and with the words of what a shell is given after `-c`."""
+    words: list[str] = []
+    for before, word in zip(["", *command], command, strict=False):
+        parts = word.split("=", 1) if word.startswith("-") else [word]
+        if before == "-c" and Path(command[0]).name.endswith("sh"):
+            with suppress(ValueError):
+                parts = command_words(shlex.split(word))
+        words += parts
+    return words
+
+
+def is_script(word: str) -> bool:
+    return bool(_CODE.search(word) or _SETTINGS.search(word))
+
+
+def script_hashes(command: Sequence[str], cwd: str | None) -> list[str]:
+    """Of the scripts and settings files that the command names. What they import is not followed."""
+    words, here = command_words(command), Path(cwd or ".")
+    files = list(_named_files(words, here))
+    # A program that is given a script is an interpreter, and one that is found on the PATH is not the user's work.
+    if words and "/" in words[0] and not any(_CODE.search(file.name) for file in files) and "-m" not in words:
+        files.append(here / words[0])
+    return [_file_hash(file.resolve(), file.stat().st_mtime_ns) for file in files if _is_readable(file)]
+
+
+def _named_files(words: Sequence[str], here: Path) -> Iterator[Path]:
+    folders = [here, *(here / word for word in words if word and os.path.isdir(here / word))]  # noqa: PTH112
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "-m" and re.fullmatch(r"[\w.]+", word):
+            for module in (folder.joinpath(*word.split(".")) for folder in folders):
+                yield from (*module.parent.glob(f"{module.name}.py"), *sorted(module.rglob("*.py")))
+        elif is_script(word) or _SETTINGS_OPTION.match(before):
+            yield from [folder / word for folder in folders if _is_readable(folder / word)][:1]
+
+
+def _is_readable(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file()
+
+
+@lru_cache(maxsize=1024)
+def _file_hash(path: Path, modified: int) -> str:
+    with path.open("rb") as file:
+        # An installed script's first line names its environment's folder.
+        if file.peek(2)[:2] == b"#!":
+            file.readline()
+        return hashlib.sha256(file.read()).hexdigest()[:32]
