@@ -282,9 +282,8 @@ def others(studies: int) -> Iterator[str]:
             values = [random.random((BATCH, tasks, 1)) < chance for chance in (0.33, 0.6, 0.63, 0.9)]
             results = replace(as_results(MIDDLE, *values), levels=levels)
             found += analysis.effects(results, by="kind").interactions
-        figures.append(np.mean([(e.p_value <= 0.05, e.ci_low <= 0 <= e.ci_high) for e in found], axis=0))
-    for name, shares in zip(("False positives", "Coverage"), np.transpose(figures), strict=True):
-        row(f"{name} of an interaction", percents(shares))
+        figures.append(np.mean([effect.p_value <= 0.05 for effect in found]))
+    row("False positives of an interaction", percents(figures))
     yield from ()
 
 
