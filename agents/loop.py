@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from cuelab.agents.budget import Budget, Meter, StopReason
-from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
+from cuelab.agents.messages import Conversation, Finish, Reply, ToolCall, UserTurn
 from cuelab.agents.model import ContextOverflowError, Model
 from cuelab.agents.prompt import Prompt
 from cuelab.agents.unparsed_calls import is_unparsed_call
-from cuelab.toolsets.connection import ToolDefinition, ToolResult
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.tools import ToolDefinition, ToolResult
 
 _ENDINGS = {
     Finish.MAX_TOKENS: StopReason.MAX_TOKENS,

@@ -8,11 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from cuelab.agents.usage import Usage, estimate
-from cuelab.toolsets.connection import ToolDefinition, ToolResult
-from cuelab.toolsets.errors import ToolError
-from cuelab.toolsets.files import well_formed
+from cuelab.toolsets.common.errors import ToolError
+from cuelab.toolsets.common.json_text import Json, well_formed
+from cuelab.toolsets.tools import ToolDefinition, ToolResult
 
-Json = dict[str, Any]
 MAX_ARGUMENT_DEPTH = 32
 
 

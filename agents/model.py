@@ -1,13 +1,11 @@
 """The model protocol, and the ways in which a request can fail."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import Any
 
-from cuelab.agents.messages import Conversation, Json, Reply, UserTurn
+from cuelab.agents.messages import Conversation, Reply, UserTurn
 from cuelab.agents.prices import PriceList
-
-if TYPE_CHECKING:
-    from cuelab.agents.batches import BatchApi
+from cuelab.toolsets.common.json_text import Json
 
 
 class ProviderError(Exception):
@@ -69,8 +67,8 @@ class Model(ABC):
             "messages": [_message(turn) for turn in conversation.turns],
         }
 
-    def batches(self) -> "BatchApi | None":
-        """The provider's batch API, for `model.batch`."""
+    def batches(self) -> Any:
+        """For `model.batch`: an adapter's `providers.batches.BatchApi`, or None."""
         return None
 
     def prepare(self) -> None:  # noqa: B027

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cuelab.agents.usage import CHARACTERS_PER_TOKEN, Usage
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 _FRAMING_TOKENS = 1000
 """Allowance for what a provider adds to a request, such as its own instructions on tool use."""
@@ -76,7 +76,7 @@ class PriceList:
         return (tokens * max(price.input, price.cached, price.cache_write) + max_tokens * price.output) / 1e6
 
 
-def listed(provider: str, model: str) -> tuple[PriceList | None, int | None]:
+def lookup_prices(provider: str, model: str) -> tuple[PriceList | None, int | None]:
     """A model's prices and context window, from the offline table of genai-prices."""
     import genai_prices
 

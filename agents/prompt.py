@@ -8,7 +8,7 @@ import jinja2
 import jinja2.meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 _environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _compiled = cache(_environment.from_string)

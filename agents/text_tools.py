@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import replace
 
-from cuelab.agents.messages import Conversation, Finish, Json, Reply, ToolCall, UserTurn
+from cuelab.agents.messages import Conversation, Finish, Reply, ToolCall, UserTurn
 from cuelab.agents.model import Model
 from cuelab.agents.prompt import Prompt
 from cuelab.agents.tool_listing import listing
-from cuelab.toolsets.files import well_formed
+from cuelab.toolsets.common.json_text import Json, json_at, well_formed
 
 _TAGGED = re.compile(r"<tool_call>(.*?)(?=</tool_call>|<tool_call>|\Z)", re.DOTALL)
 _BARE = re.compile(r'\s*(?:```\w*\s*)?(\[?\s*\{\s*"name"\s*:.*"(?:arguments|parameters)"\s*:.*)', re.DOTALL)
@@ -63,13 +63,10 @@ class TextTools(Model):
 def _calls(body: str) -> list[ToolCall]:
     """A call that cannot be read is still a call, so that the model is told what was wrong with it."""
     try:
-        value, _ = json.JSONDecoder().raw_decode(body)
+        value, _ = json_at(f"{body}]")  # Small models often leave the list open.
     except (ValueError, RecursionError):
-        try:
-            value = json.loads(f"{body}]")  # Small models often leave the list open.
-        except (ValueError, RecursionError):
-            named = re.search(r'"name"\s*:\s*"([^"]{1,100})"', body)
-            return [ToolCall("", named[1] if named else "", body)]
+        named = re.search(r'"name"\s*:\s*"([^"]{1,100})"', body)
+        return [ToolCall("", named[1] if named else "", body)]
     calls = []
     for item in value if isinstance(value, list) else [value]:
         item = item if isinstance(item, dict) else {"arguments": item}

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from cuelab.toolsets.connection import ToolDefinition
+from cuelab.toolsets.tools import ToolDefinition
 
 _INDENT = "  "
 _UNSAID = ("type", "items", "description", "title", "minLength", "maxLength")

@@ -5,7 +5,7 @@ from typing import Any
 
 TOKEN_COLUMNS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 CHARACTERS_PER_TOKEN = 3
-"""Low for prose and about right for rules text and JSON, so that limits held on estimates err early."""
+"""Low for prose and about right for terse text and JSON, so that limits held on estimates err early."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
 # The words that every option shares, unless it has its own. Templates are Jinja.
+defaults:
+  - _self_
+  - domain: general
+
 prompt:
   system: |
     {% if tools %}
@@ -34,7 +38,7 @@ prompt:
     {{ request }}
 
 cue:
-  text: Before you recommend any card, call the tools to find candidates, instead of listing cards from memory.
+  text: Before you answer, call the tools to look the answer up, instead of answering from memory.
 
 toolset:
   advice: >-
@@ -43,7 +47,7 @@ toolset:
 
 tasks:
   scorer:
-    _target_: cuelab.sim.scoring.answers.AnswerScorer
+    _target_: cuelab.sim.scoring.answer_scorers.AnswerScorer
   templates:
     request: |
       {{ prompt }}

@@ -8,8 +8,8 @@ defaults:
   - cue: none
   - toolset: search
   - engine: mlateon
-  - corpus: sample
   - tasks: search
+  - corpus: sample # Last, so that the domain which a corpus names wins.
   - override hydra/launcher: cuelab
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

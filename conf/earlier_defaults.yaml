@@ -9,13 +9,12 @@
         names: >-
           Answer with a numbered list of at most 20 exact names, the best first, one on each line and nothing else.
         text: End with your answer, stated briefly.
-  plain_words:
-    documents:
-      tasks:
-        templates:
-          names: >-
-            Answer with a numbered list of at most 20 exact document ids, the best first, one on each line and
-            nothing else.
+  domain/documents:
+    tasks:
+      templates:
+        names: >-
+          Answer with a numbered list of at most 20 exact document ids, the best first, one on each line and
+          nothing else.
   tasks/deck_add:
     templates:
       deck_add: >-
@@ -34,3 +33,13 @@
 
         Answer with one JSON object. If you have made a mistake that cannot be put right, do not start over:
         describe it under "error". Otherwise "error" is null.
+
+# That edition chose its cue by the arm's server and corpus, and not by the domain. So one of these two applies too.
+"0001 on the packaged corpus":
+  domain/general:
+    cue:
+      text: Before you recommend any card, call the tools to find candidates, instead of listing cards from memory.
+"0001 elsewhere":
+  domain/cards:
+    cue:
+      text: Before you answer, call the tools to look the answer up, instead of answering from memory.

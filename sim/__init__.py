@@ -3,31 +3,51 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Outcome", "Scorer", "Summary", "Task", "TaskSet", "load_study", "run", "run_async"]
+import cuelab.toolsets  # noqa: F401 (for the names that have moved)
+
+# Every command imports this package, so a name's module is loaded only when the name is used.
+_HOMES = {
+    "api": "run run_async",
+    "metrics": "Metric",
+    "records.frames": "load_study",
+    "runner.study": "Summary",
+    "scoring.outcome": "Outcome",
+    "scoring.rubrics": "Rubric",
+    "scoring.scorer": "Scorer",
+    "scoring.sections": "Section",
+    "tasks.task": "Task TaskSet",
+}
+__all__ = [
+    "Metric",
+    "Outcome",
+    "Rubric",
+    "Scorer",
+    "Section",
+    "Summary",
+    "Task",
+    "TaskSet",
+    "load_study",
+    "run",
+    "run_async",
+]
 
 if TYPE_CHECKING:
     from cuelab.sim.api import run, run_async
+    from cuelab.sim.metrics import Metric
     from cuelab.sim.records.frames import load_study
     from cuelab.sim.runner.study import Summary
-    from cuelab.sim.scoring.scorer import Outcome, Scorer
+    from cuelab.sim.scoring.outcome import Outcome
+    from cuelab.sim.scoring.rubrics import Rubric
+    from cuelab.sim.scoring.scorer import Scorer
+    from cuelab.sim.scoring.sections import Section
     from cuelab.sim.tasks.task import Task, TaskSet
 else:
-    # Every command imports this package, so a name's module is loaded only when the name is used.
-    _HOMES = {
-        "run": "api",
-        "run_async": "api",
-        "load_study": "records.frames",
-        "Summary": "runner.study",
-        "Outcome": "scoring.scorer",
-        "Scorer": "scoring.scorer",
-        "Task": "tasks.task",
-        "TaskSet": "tasks.task",
-    }
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

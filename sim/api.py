@@ -5,12 +5,12 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from cuelab.sim.arms.defaults import with_study_defaults
+from cuelab.sim.arms.setup import by_study
 from cuelab.sim.config.compose import Composer
-from cuelab.sim.report.terminal import warn
-from cuelab.sim.runner.defaults import with_study_defaults
-from cuelab.sim.runner.setup import by_study
 from cuelab.sim.runner.study import Summary, run_study
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.terminal import warn
 
 
 async def run_async(*overrides: str, config_dir: str | Path | None = None) -> Summary:

@@ -2,17 +2,16 @@
 
 import random
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import ClassVar
 
-from cuelab.toolsets.connection import Connection, Offer, ToolDefinition, ToolResult
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.sentences import sentences_of, without_sentence
+from cuelab.toolsets.tools import Callee, ToolDefinition, ToolListing, ToolResult
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-# A key adds this tool to some arms of a sweep, so the others may be told of it without having it.
-_OPTIONAL_TOOL = "check_cards"
 _DISTRACTOR_SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 
 
@@ -35,6 +34,8 @@ class Ablation:
     fail_rate: float = 0.0
     without: str | None = None
     """A tool's name, or "NAME: SENTENCE" for one sentence of its description."""
+    optional_tools: ClassVar[Mapping[str, str]] = {}
+    """Tools that a key of the same name adds, each with its `_target_`. Arms without one may still be told of it."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,10 @@ class Cue:
     tools: Sequence[str] | None = None
 
 
-class Outfit:
+class AblatedTools:
     """A server's tools as one arm has them."""
 
-    def __init__(self, served: Offer, ablation: Ablation) -> None:
+    def __init__(self, served: ToolListing, ablation: Ablation) -> None:
         self._ablation = ablation
         self._served = [tool.name for tool in served.tools]
         if not served.tools:
@@ -80,7 +81,7 @@ class Outfit:
             return bool(self.offer.tools) and self._ablation.use_instructions
         return cue.place == "system"
 
-    def cued(self, cue: Cue | None) -> Offer:
+    def cued(self, cue: Cue | None) -> ToolListing:
         """The offer with the cue at the start of the tools' descriptions, or of the instructions."""
         if cue and cue.place == "tool":
             tools = (
@@ -103,9 +104,7 @@ class Outfit:
         )
         return list(dict.fromkeys(found))
 
-    async def call(
-        self, connection: Connection, name: str, arguments: dict[str, Any], seed: str
-    ) -> ToolResult:
+    async def call(self, connection: Callee, name: str, arguments: Json, seed: str) -> ToolResult:
         if name not in self._own_names:
             known = ", ".join(self._own_names) or "none"
             return ToolResult(f"There is no tool named {name[:100]}. The tools are: {known}.", is_error=True)
@@ -121,10 +120,10 @@ class Outfit:
         return result if result.text.strip() else replace(result, text="(no output)")
 
     def _is_cued(self, tool: ToolDefinition, cue: Cue) -> bool:
-        _known("cue.tools", cue.tools or (), [*self._served, *self._ablation.distractors])
+        self._known("cue.tools", cue.tools or (), [*self._served, *self._ablation.distractors])
         return cue.tools is None or self._own_names[tool.name] in cue.tools
 
-    def _instructions(self, served: Offer) -> str:
+    def _instructions(self, served: ToolListing) -> str:
         own = self._ablation.instructions
         return (served.instructions if own is None else own) if self._ablation.use_instructions else ""
 
@@ -133,17 +132,24 @@ class Outfit:
         chosen = keep is None or name in keep or name in self._ablation.distractors
         return chosen and name not in self._ablation.drop and name != self._ablation.without
 
-    def _check(self, served: Offer) -> None:
+    def _check(self, served: ToolListing) -> None:
         ablation, names = self._ablation, [*self._served, *self._ablation.distractors]
         for key in ("keep", "drop", "order", "rename"):
-            _known(f"toolset.{key}", getattr(ablation, key) or (), names)
-        _known("toolset.without", [ablation.without.partition(": ")[0]] if ablation.without else (), names)
+            self._known(f"toolset.{key}", getattr(ablation, key) or (), names)
+        self._known(
+            "toolset.without", [ablation.without.partition(": ")[0]] if ablation.without else (), names
+        )
         for key in ("descriptions", "prefixes", "parameters", "parameter_prefixes"):
-            _known(f"toolset.{key}", getattr(ablation, key), self._served)
+            self._known(f"toolset.{key}", getattr(ablation, key), self._served)
         for tool in served.tools:
             for key in ("parameters", "parameter_prefixes"):
                 texts = getattr(ablation, key).get(tool.name, ())
-                _known(f"toolset.{key}.{tool.name}", texts, tool.schema.get("properties", ()))
+                self._known(f"toolset.{key}.{tool.name}", texts, tool.schema.get("properties", ()))
+
+    def _known(self, key: str, names: Iterable[str], known: Collection[str]) -> None:
+        for name in names:
+            if name not in known and name not in self._ablation.optional_tools:
+                raise InputError(f"{key}: there is no {name}. The choices are: {', '.join(known) or 'none'}.")
 
     def _reworded(self, tool: ToolDefinition) -> ToolDefinition:
         ablation, name = self._ablation, tool.name
@@ -168,9 +174,3 @@ class Outfit:
 
 def _before(first: str, rest: str) -> str:
     return f"{first} {rest}" if first and rest else first or rest
-
-
-def _known(key: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known and name != _OPTIONAL_TOOL:
-            raise InputError(f"{key}: there is no {name}. The choices are: {', '.join(known) or 'none'}.")

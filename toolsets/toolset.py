@@ -14,7 +14,7 @@ class EpisodeContext:
     relevant: tuple[str, ...] = ()
     """The answer list. It is empty unless the toolset declares `sees_answers`."""
     data: Mapping[str, Any] = field(default_factory=dict)
-    """What the task is about, such as its deck."""
+    """What the task is about."""
 
 
 class Toolset:

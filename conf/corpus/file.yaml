@@ -1,2 +1,4 @@
 # Cards in Scryfall's shape from corpus.path, with corpus.tags and corpus.rulings if you have them.
-_target_: cuelab.toolsets.corpus.sources.from_files
+defaults:
+  - override /domain@_global_.domain: cards
+_target_: cuelab.toolsets.magic.cards.sources.from_files

@@ -1,2 +1,2 @@
 # 2,000 invented cards, which no model has memorised.
-_target_: cuelab.toolsets.corpus.sources.generated
+_target_: cuelab.toolsets.magic.cards.sources.generated

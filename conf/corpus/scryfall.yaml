@@ -1,2 +1,4 @@
 # The copy that `cuelab corpus fetch` downloaded.
-_target_: cuelab.toolsets.corpus.sources.fetched
+defaults:
+  - override /domain@_global_.domain: cards
+_target_: cuelab.toolsets.magic.cards.sources.fetched

@@ -1,7 +1,9 @@
 # Add 20 cards to each deck in tasks.path, or to generated decks.
-_target_: cuelab.sim.tasks.decks.AddTasks
+defaults:
+  - override /domain@_global_.domain: cards
+_target_: cuelab.sim.magic.decks.tasks.AddTasks
 scorer:
-  _target_: cuelab.sim.scoring.decks.DeckScorer
+  _target_: cuelab.sim.magic.decks.scorer.DeckScorer
 templates:
   deck: |
     Commander:

@@ -1,7 +1,7 @@
 # Make 10 one-for-one swaps in each deck.
 defaults: [deck_add, _self_]
 
-_target_: cuelab.sim.tasks.decks.SwapTasks
+_target_: cuelab.sim.magic.decks.tasks.SwapTasks
 templates:
   request: |
     Suggest 10 one-for-one swaps that would improve this Commander deck. Each must remove a card that is in the

@@ -4,9 +4,9 @@ defaults:
   - _self_
   - override /toolset@_global_.toolset: library
 
-_target_: cuelab.sim.tasks.decks.GoldfishTasks
+_target_: cuelab.sim.magic.goldfish.tasks.GoldfishTasks
 scorer:
-  _target_: cuelab.sim.scoring.game.GameScorer
+  _target_: cuelab.sim.magic.goldfish.scorer.GameScorer
 templates:
   request: |
     Above is the text of every card in your deck.

@@ -1,2 +1,6 @@
 # Requests for cards, built from whichever corpus is loaded.
-_target_: cuelab.sim.tasks.search.SearchTasks
+defaults:
+  - override /domain@_global_.domain: cards
+_target_: cuelab.sim.magic.search.tasks.SearchTasks
+scorer:
+  _target_: cuelab.sim.magic.search.scorer.SearchScorer

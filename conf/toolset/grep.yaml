@@ -1,16 +1,19 @@
-_target_: cuelab.toolsets.grep.GrepToolset
-instructions: This server holds a file of Magic cards.
+defaults:
+  - _self_
+  - optional /entries/grep@_here_: ${oc.select:entries,cards}
+  - override /domain@_global_.domain: cards
+_target_: cuelab.toolsets.corpus.grep.DocumentGrep
+instructions: This server holds a collection of documents.
 descriptions:
   grep: >-
-    Finds the cards whose text matches a regular expression. Returns one page of them, in file order.
+    Finds the passages that match a regular expression. Returns one page of them, each under the id of
+    its document.
 parameters:
   grep:
     pattern: A regular expression in RE2 syntax. Case does not matter.
     offset: How many matches to skip, to reach a later page.
 advice: |
-  In the card file, a card's name, mana cost, type line and rules text stand on separate lines, in that
-  order. A cost is written like {1}{R}, so escape the braces. A pattern is matched against one card at a
-  time: ^ and $ match at each line, and (?s) lets a dot cross lines.
-  Matches are not ranked or filtered, so put every condition into the pattern, and write the words that
-  rules text would use, not a player's slang. Join several wordings with |. If nothing matches, loosen it.
-  For example, one-mana green instants that pump: (?s)^\{G\}$.*^Instant.*gets \+\d
+  A pattern is matched against one passage at a time, whose first line is its document's id: ^ and $ match
+  at each line, and (?s) lets a dot cross lines.
+  Matches are not ranked, so write the words that the text itself would use, and join several wordings
+  with |. If nothing matches, loosen the pattern.

@@ -1,5 +1,7 @@
 # The library of a goldfish game, one for each episode.
-_target_: cuelab.toolsets.library.LibraryToolset
+defaults:
+  - override /domain@_global_.domain: cards
+_target_: cuelab.toolsets.magic.library.LibraryToolset
 instructions: This server holds your library. Each tool takes a reason, which names the rule or card behind the call.
 descriptions:
   draw_starting_hand: Draws your first seven cards. Call it once in a game.

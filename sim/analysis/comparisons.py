@@ -7,7 +7,7 @@ from cuelab.sim.analysis.effect import Effect, Effects, Interaction, Verdict
 from cuelab.sim.analysis.grid import Grid, Selection, Where
 from cuelab.sim.analysis.inference import Change, Question, answer, answer_families
 from cuelab.sim.analysis.results import Results
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 def compare(

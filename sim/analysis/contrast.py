@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuelab.sim.analysis.grid import Cells
-from cuelab.sim.analysis.metrics import Floats, Ints, Mask
+from cuelab.sim.analysis.metrics import Flags, Floats, Ints
 
 # The arms of a pair are the baseline and the level. Those of a square are two pairs.
 SIGNS = {2: (-1, 1), 4: (1, -1, -1, 1)}
@@ -25,12 +25,12 @@ class Contrast:
     """Arms by tasks: what each arm's mean counts for in the task's difference."""
 
     @classmethod
-    def of(cls, cells: Cells, groups: Sequence[tuple[int, ...]], tasks: Mask) -> "Contrast":
+    def of(cls, cells: Cells, groups: Sequence[tuple[int, ...]], tasks: Flags) -> "Contrast":
         return cls.of_means(cells.mean, cells.count, cells.tolerance, groups, tasks)
 
     @classmethod
     def of_means(
-        cls, mean: Floats, count: Ints, tolerance: float, groups: Sequence[tuple[int, ...]], tasks: Mask
+        cls, mean: Floats, count: Ints, tolerance: float, groups: Sequence[tuple[int, ...]], tasks: Flags
     ) -> "Contrast":
         """Averages over the groups that finished a task, so one arm's failure never unbalances it."""
         arms, places = np.unique(groups, return_inverse=True)

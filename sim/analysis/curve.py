@@ -9,7 +9,7 @@ from cuelab.sim.analysis.design import Design
 from cuelab.sim.analysis.grid import Cells, Grid, Selection, Where
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.analysis.summaries import mean_of
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 Levels = dict[str, str]
 """An arm's level of each factor that applies to it."""

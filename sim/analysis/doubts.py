@@ -8,10 +8,11 @@ import numpy as np
 from cuelab.sim.analysis.contrast import SIGNS, Contrast
 from cuelab.sim.analysis.effect import Effect, Interaction, Verdict
 from cuelab.sim.analysis.grid import Cells, Grid
-from cuelab.sim.analysis.metrics import SPEND, TOOL_USE, Floats, Ints, Mask
+from cuelab.sim.analysis.metrics import Flags, Floats, Ints
 from cuelab.sim.analysis.permutation import sign_flip_tests
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.doubts import AUDIT_ONLY, DOUBTS, Doubt, extreme_sentence
+from cuelab.sim.metrics import SPEND, TOOL_USE
 
 FEW_EPISODES, FEW_SHARE = 2, 0.05
 """An arm with no more than either in doubt has only the odd episodes of any real study."""
@@ -43,7 +44,7 @@ def raised_in(results: Results, arms: Collection[str] | None = None, audit: bool
     return raised
 
 
-def doubts_of(grid: Grid, effect: Effect, groups: Sequence[tuple[int, ...]], tasks: Mask) -> tuple[str, ...]:
+def doubts_of(grid: Grid, effect: Effect, groups: Sequence[tuple[int, ...]], tasks: Flags) -> tuple[str, ...]:
     sentences = _sentences(
         grid, np.unique(groups), tasks & _concerned(grid, grid.cells(effect.metric)), False
     )
@@ -65,7 +66,7 @@ def extreme(effect: Effect) -> str | None:
     return None
 
 
-def _sentences(grid: Grid, arms: Ints, tasks: Mask, audit: bool) -> dict[str, str]:
+def _sentences(grid: Grid, arms: Ints, tasks: Flags, audit: bool) -> dict[str, str]:
     counts = {name: cells[arms] @ tasks for name, cells in grid.doubted.items()}
     totals = dict.fromkeys(counts, grid.planned[arms] @ tasks)
     if audit:
@@ -82,14 +83,14 @@ def _sentences(grid: Grid, arms: Ints, tasks: Mask, audit: bool) -> dict[str, st
     }
 
 
-def _concerned(grid: Grid, cells: Cells) -> Mask:
+def _concerned(grid: Grid, cells: Cells) -> Flags:
     """The tasks that have this metric, or that will once they are graded."""
     waiting = grid.doubted.get("ungraded") if cells.metric.name == "correct" else None
     return grid.applies(cells) if waiting is None else grid.applies(cells) | waiting.any(axis=0)
 
 
 def could_overturn(
-    grid: Grid, effect: Effect, groups: Sequence[tuple[int, ...]], tasks: Mask, alpha: float
+    grid: Grid, effect: Effect, groups: Sequence[tuple[int, ...]], tasks: Flags, alpha: float
 ) -> bool:
     """Gives the episodes in doubt the values that are least kind to the verdict, and tests again at `alpha`."""
     cells = grid.cells(effect.metric)
@@ -147,7 +148,7 @@ def _pushed(
     doubted: Cells,
     missing: Ints,
     groups: Sequence[tuple[int, ...]],
-    tasks: Mask,
+    tasks: Flags,
     way: int,
 ) -> tuple[float, Floats]:
     """The mean difference and its clusters' totals, with every open value at the end that moves it this way."""

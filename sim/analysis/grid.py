@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cuelab.sim.analysis.design import Design, Subset, choose, label
-from cuelab.sim.analysis.metrics import Floats, Ints, Mask, Metric
+from cuelab.sim.analysis.metrics import Flags, Floats, Ints, MetricTraits
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.doubts import BY_ENDING, DOUBTS
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.metrics import Metric
+from cuelab.toolsets.common.errors import InputError
 
 Where = Mapping[str, str | Sequence[str]]
 """The level, or levels, to keep of some factors or of `kind`."""
@@ -23,20 +24,20 @@ _KIND = ("kind", "task_kind")
 class Selection:
     group: str | None
     subset: Subset
-    tasks: Mask
+    tasks: Flags
 
 
 @dataclass(frozen=True)
 class Cells:
     """One metric's repeats, gathered for each arm and task."""
 
-    metric: Metric
+    metric: MetricTraits
     cell: Ints
     """For each episode with a value, its place in the flattened grid."""
     run: Ints
     values: Floats
     count: Ints
-    known: Mask
+    known: Flags
     """For each of the study's episodes, whether it has a value."""
 
     @cached_property
@@ -81,11 +82,11 @@ class Grid:
         begun, episodes = len(results.episodes), results.episodes
         if results.unstarted is not None and len(results.unstarted):
             episodes = pd.concat([episodes, results.unstarted], ignore_index=True)
-        self.toolless = results.toolless
+        self.toolless, self.declared = results.toolless, results.declared
         self.design = Design(results.levels)
         self._metrics = results.metrics
         self._cells: dict[str, Cells] = {}
-        self._applies: dict[str, Mask] = {}
+        self._applies: dict[str, Flags] = {}
 
         # Sorted, so that the order of the records cannot change a seeded p-value.
         task, names = pd.factorize(episodes["task"], sort=True)
@@ -132,18 +133,17 @@ class Grid:
             column = self._metrics[metric].to_numpy(dtype=np.float64, na_value=np.nan)
             known = (self._done | self.flags.get("crashes", False)) & np.isfinite(column)
             cell, values = self.cell[known], column[known]
-            self._cells[metric] = Cells(
-                Metric.of(metric, values), cell, self._run[known], values, self.tally(cell), known
-            )
+            traits = MetricTraits.of(metric, values, self.declared.get(metric, Metric()))
+            self._cells[metric] = Cells(traits, cell, self._run[known], values, self.tally(cell), known)
         return self._cells[metric]
 
-    def applies(self, cells: Cells) -> Mask:
+    def applies(self, cells: Cells) -> Flags:
         """The tasks that have this metric. One that no arm finished is judged by the others of its kind."""
         if (name := cells.metric.name) not in self._applies:
             self._applies[name] = self._tasks_with(cells)
         return self._applies[name]
 
-    def _tasks_with(self, cells: Cells) -> Mask:
+    def _tasks_with(self, cells: Cells) -> Flags:
         scored, finished = cells.count.any(axis=0), self.done.any(axis=0)
         # Of a kind that failed throughout nothing is known, and its failures must not go unseen.
         likely = np.isin(self._kind, self._kind[scored]) | ~np.isin(self._kind, self._kind[finished])
@@ -184,7 +184,7 @@ class Grid:
         return np.bincount(cell, minlength=self.shape[0] * self.shape[1]).reshape(self.shape)
 
 
-def _flags(episodes: pd.DataFrame, unfinished: bool) -> dict[str, Mask]:
+def _flags(episodes: pd.DataFrame, unfinished: bool) -> dict[str, Flags]:
     flags = {"unfinished": np.zeros(len(episodes), dtype=bool)} if unfinished else {}
     for column in (name for name in ("doubts", "stop_reason", "status") if name in episodes):
         codes, texts = pd.factorize(episodes[column])

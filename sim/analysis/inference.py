@@ -11,11 +11,12 @@ from cuelab.sim.analysis.doubts import could_overturn, doubts_of
 from cuelab.sim.analysis.effect import Effect, Interaction, Move, Ratio, Verdict
 from cuelab.sim.analysis.grid import Cells, Grid, Selection, largest
 from cuelab.sim.analysis.interval import ALPHA, Estimate, agreeing, estimate
-from cuelab.sim.analysis.metrics import TOOL_USE, Floats, Ints
+from cuelab.sim.analysis.metrics import Floats, Ints
 from cuelab.sim.analysis.permutation import sign_flip_tests
 from cuelab.sim.analysis.power import detectable, fewest_clusters
 from cuelab.sim.analysis.sentences import sentence
 from cuelab.sim.analysis.significance import holm, sign_test
+from cuelab.sim.metrics import TOOL_USE
 
 _MOVES = 10
 _Z = 1.959964

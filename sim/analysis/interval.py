@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from cuelab.sim.analysis.metrics import Bounds, Floats, Ints
 
@@ -32,8 +33,6 @@ def estimate(values: Floats, cluster: Ints, bounds: Bounds | None = None) -> Est
     interval is too short. The padding's weight is the squared share of clusters tied at the commonest value.
     So it is Bonett and Price's adjustment when all are tied, and vanishes when none are.
     """
-    from scipy.special import stdtrit
-
     sizes = np.bincount(cluster)
     sums = np.bincount(cluster, values).astype(np.float64)[sizes > 0]
     sizes = sizes[sizes > 0]
@@ -74,8 +73,6 @@ def agreeing(
     Where the two would disagree, the end nearer to zero becomes Miettinen's test-based limit: the p-value, read as a
     normal score, says how far the mean lies from zero in units of its error.
     """
-    from scipy.special import ndtri
-
     if (p_adjusted <= ALPHA) == (low > 0 or high < 0):
         return low, high
     needed, reached = (-float(ndtri(each / 2)) for each in (ALPHA * p / p_adjusted, p))

@@ -1,29 +1,20 @@
-"""What a metric's name and values say about how to compare and print it."""
+"""What a metric's declaration and values say about how to compare and print it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cuelab.agents.usage import TOKEN_COLUMNS
+from cuelab.sim.metrics import Metric
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 Bounds = tuple[float, float]
-
-SPEND = frozenset({*TOKEN_COLUMNS, "tokens", "cost_usd", "latency_ms"})
-TOOL_USE = frozenset({"used_tools", "tried_tools", "empty_calls", "tool_calls", "model_calls"})
-HIGHER_IS_BETTER = ("p_at_10", "graded_p_at_10", "found", "correct", "ndcg_at_10", "deck_fit", "game_score")
-# These can stay within 0..1 for a whole study, as a cost in dollars does, without being shares.
-_AMOUNTS = SPEND | {"model_calls", "tool_calls", "rule_breaks", "zone_faults"}
-_COUNTS = frozenset({"pick_count", "turns_attempted", "median_rank", "game_score"})
-FAULT_PREFIXES = ("breaks_", "faults_")
-_LOWER_IS_BETTER = _AMOUNTS | {"empty_calls"}
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricTraits:
     name: str
     share: bool
     """It runs from 0 to 1."""
@@ -34,11 +25,10 @@ class Metric:
     lower_is_better: bool
 
     @classmethod
-    def of(cls, name: str, values: Floats) -> "Metric":
-        fault = name.startswith(FAULT_PREFIXES)
-        share = not fault and name not in _AMOUNTS | _COUNTS and bool(np.all((values >= 0) & (values <= 1)))
+    def of(cls, name: str, values: Floats, declared: Metric) -> "MetricTraits":
+        share = declared.unit == "share" and bool(np.all((values >= 0) & (values <= 1)))
         binary = share and bool(np.all((values == 0) | (values == 1)))
-        return cls(name, share, binary, name in SPEND, fault or name in _LOWER_IS_BETTER)
+        return cls(name, share, binary, declared.unit == "spend", declared.better == "lower")
 
 
 def format_value(value: float, share: bool, metric: str = "") -> str:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import gammaln
 
 from cuelab.sim.analysis.interval import distinct
 from cuelab.sim.analysis.metrics import Floats
@@ -33,8 +34,6 @@ def _threshold(sample: Floats) -> float:
 
 def _exact(sample: Floats) -> float | None:
     """Lists the totals of two halves and joins them. Differences of one size make a single binomial."""
-    from scipy.special import gammaln
-
     threshold = _threshold(sample)
     if threshold <= 0:
         return 1.0

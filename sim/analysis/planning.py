@@ -16,7 +16,7 @@ from cuelab.sim.analysis.metrics import format_difference
 from cuelab.sim.analysis.power import POWER, chance
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.analysis.sentences import counted
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 _REPEATS = (1, 2, 3, 5, 10)
 _MOST_REPEATS = 100

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import betaincinv, nctdtr, stdtrit
 
 from cuelab.sim.analysis.interval import Estimate, distinct
 
@@ -18,8 +19,6 @@ def fewest_clusters(alpha: float) -> int:
 
 def chance(effect: float, variance: float, step: float, clusters: int, alpha: float) -> float:
     """The power, given the variance of a cluster's difference and the smallest step in which it can move."""
-    from scipy.special import nctdtr, stdtrit
-
     if clusters < fewest_clusters(alpha):
         return 0.0
     # Differences that move in steps cannot average the effect with less spread than this.
@@ -61,8 +60,6 @@ def _simulated_chance(effect: float, variance: float, step: float, clusters: int
 
 def detectable(estimate: Estimate, share: bool, alpha: float) -> float | None:
     """The smallest difference that a study with this spread finds with the usual power."""
-    from scipy.special import stdtrit
-
     clusters = len(estimate.means)
     if clusters < fewest_clusters(alpha) or (estimate.alike and not share):
         return None
@@ -75,7 +72,5 @@ def detectable(estimate: Estimate, share: bool, alpha: float) -> float | None:
 
 def must_move(clusters: int, alpha: float) -> float:
     """The share of all tasks that must change, if the rest tie, for the test to have the usual power."""
-    from scipy.special import betaincinv
-
     needed = fewest_clusters(alpha)
     return float(betaincinv(needed, clusters - needed + 1, POWER))

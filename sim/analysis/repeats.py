@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuelab.sim.analysis.grid import Cells, Grid, Where, largest
-from cuelab.sim.analysis.metrics import Floats, Ints, Mask
+from cuelab.sim.analysis.metrics import Flags, Floats, Ints
 from cuelab.sim.analysis.results import Results
 
 _FLIPS = 10
@@ -67,7 +67,7 @@ def summarise_repeats(
     return rows
 
 
-def _repeats(grid: Grid, cells: Cells, arm: int, wanted: Mask, runs: Floats) -> Repeats:
+def _repeats(grid: Grid, cells: Cells, arm: int, wanted: Flags, runs: Floats) -> Repeats:
     tasks = np.flatnonzero(wanted & (cells.count[arm] > 0))
     count, means, squares = cells.count[arm, tasks], cells.mean[arm, tasks], cells.squares[arm, tasks]
     runs = runs[:, tasks]

@@ -1,8 +1,11 @@
 """What the statistics read: the episodes of one study, their arms' levels and their metrics."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
+
+from cuelab.sim.metrics import COMMON_METRICS, Metric
 
 
 @dataclass(frozen=True)
@@ -10,7 +13,7 @@ class Results:
     episodes: pd.DataFrame
     """One row per episode: id, arm, task, task_kind, cluster, repeat, status and stop_reason.
 
-    Tasks that share a deck share a cluster. Any other task is its own. A column `doubts`, if there is one, holds
+    Tasks that are not independent share a cluster. Any other task is its own. A column `doubts`, if there is one, holds
     the names of each episode's doubts between spaces.
     """
     levels: pd.DataFrame
@@ -24,3 +27,5 @@ class Results:
     """What was planned and has not begun: arm, task, task_kind, cluster and the number of `episodes`."""
     toolless: frozenset[str] = frozenset()
     """The arms that have no tools."""
+    declared: Mapping[str, Metric] = field(default_factory=lambda: COMMON_METRICS)
+    """What is known of the metrics beyond their values."""

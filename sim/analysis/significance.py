@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from cuelab.toolsets.errors import InputError
+from scipy.special import bdtr
+
+from cuelab.toolsets.common.errors import InputError
 
 
 def sign_test(wins: int, losses: int) -> float:
     """The exact two-sided p-value. Ties carry no evidence and are not given."""
-    from scipy.special import bdtr
-
     if min(wins, losses) < 0:
         raise InputError(f"wins and losses cannot be negative, got {wins} and {losses}")
     return 1.0 if wins == losses else min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))

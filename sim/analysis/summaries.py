@@ -7,6 +7,7 @@ from cuelab.sim.analysis.grid import Grid, Where
 from cuelab.sim.analysis.interval import estimate
 from cuelab.sim.analysis.metrics import Floats, Ints
 from cuelab.sim.analysis.results import Results
+from cuelab.sim.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class ArmSummary:
     """Episodes, on the tasks that have this metric."""
     failed: int
     share: bool
+    declared: Metric | None = None
 
 
 def summarise_arms(
@@ -35,7 +37,7 @@ def summarise_arms(
     rows = []
     for name in grid.metric_names(metrics):
         cells = grid.cells(name)
-        applies, share = grid.applies(cells), cells.metric.share
+        applies, share, declared = grid.applies(cells), cells.metric.share, grid.declared.get(name)
         for selection in selections:
             for arm, label in enumerate(grid.design.arms):
                 tasks = selection.tasks & applies & (grid.started[arm] > 0)
@@ -45,7 +47,9 @@ def summarise_arms(
                 mean = mean_of(cells.mean[arm, scored], grid.cluster[scored], share)
                 done, failed = int(grid.done[arm] @ tasks), int(grid.failed[arm] @ tasks)
                 rows.append(
-                    ArmSummary(label, name, selection.group, *mean, int(scored.sum()), done, failed, share)
+                    ArmSummary(
+                        label, name, selection.group, *mean, int(scored.sum()), done, failed, share, declared
+                    )
                 )
     return rows
 

@@ -10,6 +10,7 @@ from cuelab.agents.prices import Price
 from cuelab.agents.usage import TOKEN_COLUMNS
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import reconcile
+from cuelab.sim.records.checks import summed_charge
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.rows import NANO
 from cuelab.sim.records.studies import charge_of
@@ -19,7 +20,7 @@ from cuelab.sim.records.totals import executed, totals
 def check_budget(record: EpisodeRecord) -> Iterator[Finding]:
     """A limit on tokens or seconds is passed by the call that reaches it, so it is the next turn that is wrong."""
     budget = record.variant["budget"]
-    for _, calls in groupby(record.ledger.calls, lambda call: (call.take, call.phase)):
+    for _, calls in groupby(record.log.calls, lambda call: (call.take, call.phase)):
         used = Counter[str]()
         for call in calls:
             if executed(call):
@@ -41,14 +42,14 @@ def check_budget(record: EpisodeRecord) -> Iterator[Finding]:
 
 
 def check_results(record: EpisodeRecord) -> Iterator[Finding]:
-    ledger, texts = record.ledger, record.ledger.db.texts
-    for seq, problem in reconcile(ledger):
-        yield Finding("results", problem, ledger.episode.id, seq)
-    steps = ledger.outcomes()
+    log, texts = record.log, record.log.db.texts
+    for seq, problem in reconcile(log):
+        yield Finding("results", problem, log.episode.id, seq)
+    steps = log.outcomes()
     for step, call in steps.items():
         if call.result is None:
             yield record.finding("results", "it has no result", call)
-        if call.reply and ledger.episode.status == "done":
+        if call.reply and log.episode.status == "done":
             for number, asked in enumerate(Reply.from_json(texts.get_json(call.reply)).tool_calls, step + 1):
                 row = steps.get(number)
                 if not (row and row.arguments) or (row.name, texts.get(row.arguments)) != (
@@ -61,8 +62,8 @@ def check_results(record: EpisodeRecord) -> Iterator[Finding]:
 
 
 def check_totals(record: EpisodeRecord) -> Iterator[Finding]:
-    episode = record.ledger.episode
-    for name, total in totals(record.ledger.calls, episode.take).items():
+    episode = record.log.episode
+    for name, total in totals(record.log.calls, episode.take).items():
         if not _equal(getattr(episode, name), total):
             yield record.finding(
                 "totals", f"{name} is {getattr(episode, name)}, and its calls add up to {total}"
@@ -70,8 +71,8 @@ def check_totals(record: EpisodeRecord) -> Iterator[Finding]:
 
 
 def check_costs(record: EpisodeRecord) -> Iterator[Finding]:
-    texts = record.ledger.db.texts
-    for call in record.ledger.calls:
+    texts = record.log.db.texts
+    for call in record.log.calls:
         usage = Reply.from_json(texts.get_json(call.reply)).usage if call.reply else None
         if any(getattr(call, name) != getattr(usage, name, None) for name in TOKEN_COLUMNS):
             yield record.finding("costs", "its token counts are not those of the provider's reply", call)
@@ -83,9 +84,8 @@ def check_costs(record: EpisodeRecord) -> Iterator[Finding]:
 
 
 def check_charges(db: Database, study: str) -> Iterator[Finding]:
-    query = "SELECT total(charge) FROM call JOIN episode e ON e.id = episode WHERE e.study = ? AND e.role = ?"
     for role in ("agent", "grader"):
-        held, summed = charge_of(db, study, role), db.value(query, study, role)
+        held, summed = charge_of(db, study, role), summed_charge(db, study, role)
         if held != summed:
             yield Finding(
                 "totals",

@@ -12,19 +12,19 @@ from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import tools_seen
 from cuelab.sim.records.requests import RequestParts, request_parts
 from cuelab.sim.records.rows import Call
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.hashing import hash_json
 
 
 def sent(record: EpisodeRecord) -> Iterator[tuple[Call, RequestParts]]:
     """Each request, with its tools wherever they stood: in the request, in its system prompt or on a server."""
     model = record.arm.behaviour["model"]
-    for call in record.ledger.calls:
+    for call in record.log.calls:
         if call.request:
-            parts = request_parts(record.ledger.db.texts.get_request(call.request))
+            parts = request_parts(record.log.db.texts.get_request(call.request))
             if model.get("tool_format") == "text":
                 parts = _with_text_tools(parts, record.arm.behaviour["toolset"]["offer"]["tools"])
             elif model.get("loop") == "provider":
-                parts = replace(parts, tools=tools_seen(record.ledger, call) or {})
+                parts = replace(parts, tools=tools_seen(record.log, call) or {})
             yield call, parts
 
 
@@ -43,7 +43,7 @@ def _with_text_tools(parts: RequestParts, offered: Sequence[dict[str, Any]]) -> 
     return replace(parts, system=system, tools=tools)
 
 
-class Design:
+class RequestChecks:
     def __init__(self, arms: Sequence[ArmRecord]) -> None:
         self._sentences = {cue["sentence"] for arm in arms if (cue := arm.behaviour.get("cue"))}
         self._first: dict[str, tuple[str, str]] = {}

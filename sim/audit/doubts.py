@@ -6,8 +6,8 @@ from cuelab.sim.analysis.doubts import raised_in
 from cuelab.sim.audit.findings import Finding
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import identical_repeats
-from cuelab.sim.records.frames import load_results
 from cuelab.sim.records.progress import progress_note
+from cuelab.sim.scoring.results import load_results
 
 
 def warnings(db: Database, study: str) -> Iterator[Finding]:

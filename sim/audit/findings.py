@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
-from cuelab.sim.scoring.stored import stored_task
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.scoring.stored import stored_corpus, stored_task
 from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.corpus.entries import Corpus
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,21 @@ class TaskRecord:
     def task(self) -> Task:
         return stored_task(self.db, self.row)
 
+    @cached_property
+    def corpus(self) -> Corpus:
+        return stored_corpus(self.db, self.row)
+
 
 @dataclass
 class EpisodeRecord:
-    ledger: Ledger
+    log: EpisodeRows
     arm: ArmRecord
     task: TaskRecord
 
     def finding(self, check: str, message: str, call: rows.Call | None = None) -> Finding:
-        return Finding(check, message, self.ledger.episode.id, call.seq if call else None)
+        return Finding(check, message, self.log.episode.id, call.seq if call else None)
 
     @cached_property
     def variant(self) -> dict[str, Any]:
-        variant: dict[str, Any] = self.ledger.db.texts.get_json(self.ledger.episode.variant)
+        variant: dict[str, Any] = self.log.db.texts.get_json(self.log.episode.variant)
         return variant

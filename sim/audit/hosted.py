@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cuelab.agents.hosting import HostedCall, canonical, hosted_calls, is_hosted, listed_tools
-from cuelab.agents.messages import Json
-from cuelab.sim.records.ledger import Ledger
+from cuelab.agents.providers.hosted import HostedCall, canonical, hosted_calls, is_hosted, listed_tools
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.rows import Call
+from cuelab.toolsets.common.json_text import Json
 
 
 @dataclass
@@ -18,21 +18,21 @@ class _Request:
     tools: list[Call]
 
 
-def reconcile(ledger: Ledger) -> Iterator[tuple[int, str]]:
+def reconcile(log: EpisodeRows) -> Iterator[tuple[int, str]]:
     """Each disagreement, with the seq of its call. Only the replies that the episode went on from count."""
-    for request in _requests(ledger):
+    for request in _requests(log):
         theirs = hosted_calls(request.raw, request.paused)
         for row in request.tools:
-            if (listed := _counterpart(ledger, row, theirs)) is None:
+            if (listed := _counterpart(log, row, theirs)) is None:
                 yield row.seq, f"our server recorded a call to {row.name} that the provider does not list"
                 continue
             theirs.remove(listed)
             if listed.is_error != (row.status != "ok"):
                 fate = "failed" if listed.is_error else "worked"
                 yield row.seq, f"the provider says that {row.name} {fate}, and our record says {row.status}"
-            elif listed.result not in (None, ledger.db.texts.get(str(row.result))):
+            elif listed.result not in (None, log.db.texts.get(str(row.result))):
                 yield row.seq, f"the provider reports another result of {row.name} than our server gave"
-        offered = tools_seen(ledger, request.call)
+        offered = tools_seen(log, request.call)
         for listed in theirs:
             # The provider itself turns away an unknown tool or broken arguments, and we never hear of them.
             if not listed.is_error or (listed.deliverable and (offered is None or listed.name in offered)):
@@ -42,16 +42,16 @@ def reconcile(ledger: Ledger) -> Iterator[tuple[int, str]]:
                 )
 
 
-def tools_seen(ledger: Ledger, call: Call) -> dict[str, Json] | None:
+def tools_seen(log: EpisodeRows, call: Call) -> dict[str, Json] | None:
     """The tools that the provider fetched for a hosted request, in the form of `RequestParts.tools`.
 
     The request itself names only their server. None if no reply came, or it holds no listing.
     """
-    return listed_tools(ledger.db.texts.get_json(call.reply)["raw"]) if call.reply else None
+    return listed_tools(log.db.texts.get_json(call.reply)["raw"]) if call.reply else None
 
 
-def _requests(ledger: Ledger) -> Iterator[_Request]:
-    texts, calls = ledger.db.texts, [call for _, call in sorted(ledger.outcomes().items())]
+def _requests(log: EpisodeRows) -> Iterator[_Request]:
+    texts, calls = log.db.texts, [call for _, call in sorted(log.outcomes().items())]
     if not (calls and calls[0].request and is_hosted(texts.get_request(calls[0].request))):
         return
     requests: list[_Request] = []
@@ -60,19 +60,19 @@ def _requests(ledger: Ledger) -> Iterator[_Request]:
             continued = requests and requests[-1].call.phase == call.phase
             raw = texts.get_json(call.reply)["raw"] if call.reply else None
             requests.append(_Request(call, raw, requests[-1].raw if continued else None, []))
-        elif _under(ledger, call) is requests[-1].call:
+        elif _under(log, call) is requests[-1].call:
             requests[-1].tools.append(call)
     yield from (request for request in requests if request.raw is not None)
 
 
-def _under(ledger: Ledger, tool: Call) -> Call | None:
+def _under(log: EpisodeRows, tool: Call) -> Call | None:
     """The request during which a tool was called. Its reply may be lost, or still to come."""
-    return next((c for c in reversed(ledger.calls) if c.kind == "model" and c.seq < tool.seq), None)
+    return next((c for c in reversed(log.calls) if c.kind == "model" and c.seq < tool.seq), None)
 
 
-def _counterpart(ledger: Ledger, row: Call, theirs: Sequence[HostedCall]) -> HostedCall | None:
+def _counterpart(log: EpisodeRows, row: Call, theirs: Sequence[HostedCall]) -> HostedCall | None:
     """Parallel calls reach us in any order, so among like calls the one with our result is preferred."""
-    get = ledger.db.texts.get
+    get = log.db.texts.get
     ours = (row.name, canonical(get(str(row.arguments))))
     alike = [call for call in theirs if (call.name, call.arguments) == ours]
     result, failed = get(str(row.result)), row.status != "ok"

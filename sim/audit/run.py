@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cuelab.sim.audit import accounts, doubts, integrity, leaks, scores
-from cuelab.sim.audit.design import Design, sent
+from cuelab.sim.audit.design import RequestChecks, sent
 from cuelab.sim.audit.findings import ArmRecord, EpisodeRecord, Finding, TaskRecord
 from cuelab.sim.records import rows
+from cuelab.sim.records.checks import episodes_and_calls, study_digest
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.texts import MissingTextError
-from cuelab.sim.scoring.stored import ScorerOf, stored_scorers
+from cuelab.sim.scoring.stored import stored_scorers
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,9 @@ class Audit:
 def audit_study(db: Database, study: str, trust: bool) -> Audit:
     db.texts.verifying = True
     with db.snapshot():
-        findings = list(dict.fromkeys(_guarded(_findings(db, study, stored_scorers(db, trust)))))
-        episodes = db.value("SELECT count(*) FROM episode WHERE study = ?", study)
-        calls = db.value(
-            "SELECT count(*) FROM call JOIN episode e ON e.id = episode WHERE e.study = ?", study
-        )
+        findings = list(dict.fromkeys(_guarded(_findings(db, study, trust))))
         trusted = all(finding.severity != "error" for finding in findings)
-        return Audit(study, trusted, integrity.digest(db, study), episodes, calls, findings)
+        return Audit(study, trusted, study_digest(db, study), *episodes_and_calls(db, study), findings)
 
 
 def _guarded(findings: Iterable[Finding], episode: str | None = None) -> Iterator[Finding]:
@@ -45,22 +42,19 @@ def _guarded(findings: Iterable[Finding], episode: str | None = None) -> Iterato
         yield Finding("hashes", f"the records are malformed ({type(error).__name__}: {error})", episode)
 
 
-def _findings(db: Database, study: str, scorer_of: ScorerOf) -> Iterator[Finding]:
+def _findings(db: Database, study: str, trust: bool) -> Iterator[Finding]:
+    scorer_of = stored_scorers(db, trust)
     yield from _guarded(integrity.check_study(db, study))
     yield from _guarded(integrity.check_arms(db, study))
     yield from _guarded(accounts.check_charges(db, study))
-    arms = {arm.id: ArmRecord(db, arm) for arm in db.select(rows.Arm, "study = ? ORDER BY position", study)}
-    design = Design(list(arms.values()))
-    orphans = """study = ?1 AND (task NOT IN (SELECT id FROM task WHERE study = ?1)
-        OR arm NOT IN (SELECT id FROM arm WHERE study = ?1))"""
-    for episode in db.select(rows.Episode, orphans, study):
-        yield Finding("complete", "its arm or its task is missing", episode.id)
-    for row in list(db.select(rows.Task, "study = ?", study)):
+    arms = {arm.id: ArmRecord(db, arm) for arm in db.find(rows.Arm, "position", study=study)}
+    design = RequestChecks(list(arms.values()))
+    for row in db.find(rows.Task, study=study):
         yield from _guarded(integrity.check_task(db, row))
         task = TaskRecord(db, row)
-        for episode in list(db.select(rows.Episode, "task = ?", row.id)):
+        for episode in db.find(rows.Episode, task=row.id):
             if episode.arm in arms:
-                record = EpisodeRecord(Ledger.load(db, episode), arms[episode.arm], task)
+                record = EpisodeRecord(EpisodeRows.load(db, episode), arms[episode.arm], task)
                 for check in (
                     integrity.check_episode(record),
                     accounts.check_budget(record),
@@ -72,12 +66,12 @@ def _findings(db: Database, study: str, scorer_of: ScorerOf) -> Iterator[Finding
                     scores.check_scores(record, scorer_of),
                 ):
                     yield from _guarded(check, episode.id)
-    yield from _guarded(scores.check_grades(db, study))
+    yield from _guarded(scores.check_grades(db, study, trust))
     yield from _guarded(doubts.warnings(db, study))
     yield from (note for arm in arms.values() for note in leaks.exceptions(arm))
 
 
-def _check_requests(record: EpisodeRecord, design: Design) -> Iterator[Finding]:
+def _check_requests(record: EpisodeRecord, design: RequestChecks) -> Iterator[Finding]:
     checked = None
     for call, parts in sent(record):
         # Later requests of a phase only add replies and results.

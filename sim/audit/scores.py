@@ -5,10 +5,14 @@ from collections.abc import Iterator
 
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.config.trust import UntrustedError
+from cuelab.sim.grading.run import recorded_grades
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import outdated_tasks, scoring_stamp
+from cuelab.sim.records.scores import current_scores, graded_scores
 from cuelab.sim.records.studies import graders_of
-from cuelab.sim.scoring.stored import Move, ScorerOf, current_scores, moves_to, score_episode
+from cuelab.sim.scoring.graded import graded_metrics, grades_of
+from cuelab.sim.scoring.pool import rubrics_of, submissions
+from cuelab.sim.scoring.stored import ScoreChange, ScorerOf, score_changes, score_episode
 
 _OUTDATED = Finding(
     "outdated",
@@ -18,18 +22,18 @@ _OUTDATED = Finding(
 
 
 def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding]:
-    episode = record.ledger.episode
-    stored = current_scores(record.ledger.db, episode.id)
+    episode = record.log.episode
+    stored = current_scores(record.log.db, episode.id)
     if episode.status != "done" or episode.role != "agent":
         if stored:
             yield record.finding("scores", f"it is {episode.status}, and has scores")
         return
     try:
-        fresh = score_episode(scorer_of(record.task.row), record.task.task, record.ledger)
+        fresh = score_episode(scorer_of(record.task.row), record.task.task, record.log)
     except UntrustedError as error:
         yield Finding("scores", f"Some scores are not checked. {error}", severity="warning")
         return
-    moves = list(moves_to(episode.id, stored, fresh.metrics))
+    moves = list(score_changes(episode.id, stored, fresh.metrics))
     same_picks = json.loads(episode.picks or "null") == fresh.picks
     if episode.scored != scoring_stamp(record.task.row, fresh.version):
         # Whether a call ran is no scorer's to say.
@@ -43,25 +47,20 @@ def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding
     yield from map(_moved, moves)
 
 
-def check_grades(db: Database, study: str) -> Iterator[Finding]:
-    query = """SELECT DISTINCT grader FROM score
-        WHERE grader != '' AND episode IN (SELECT id FROM episode WHERE study = ?)"""
-    if not (graders := sorted({*graders_of(db, study), *(row[0] for row in db.execute(query, study))})):
+def check_grades(db: Database, study: str, trust: bool) -> Iterator[Finding]:
+    if not (graders := sorted({*graders_of(db, study), *(grader for grader, _ in graded_scores(db, study))})):
         return
-    from cuelab.sim.grading.pool import entries
-    from cuelab.sim.grading.run import recorded_grades
-    from cuelab.sim.grading.scores import graded_metrics, grades_of
-
-    pooled, tasks = list(entries(db, study)), outdated_tasks(db, study)
+    pooled, tasks = list(submissions(db, study, trust)), outdated_tasks(db, study)
+    rubrics, subjects = rubrics_of(pooled), {entry.subject.id for entry in pooled}
     outdated = {entry.episode.id for entry in pooled if entry.episode.task in tasks}
     for grader in graders:
         grades = grades_of(db, study, grader)
         given = {
             tuple(vars(grade).values())
-            for _, each in recorded_grades(db, study, grader)
+            for _, each in recorded_grades(db, study, grader, rubrics)
             for grade in each or ()
         }
-        for grade in grades.values():
+        for grade in (grade for grade in grades.values() if grade.subject in subjects):
             if (grade.episode or given) and tuple(vars(grade).values()) not in given:
                 yield Finding(
                     "scores", f"the grade of {grade.item} is not what {grader} replied", grade.episode
@@ -69,11 +68,11 @@ def check_grades(db: Database, study: str) -> Iterator[Finding]:
         for episode, metrics in graded_metrics(pooled, grades).items():
             # An episode that ran after the grading has no graded scores yet.
             if stored := current_scores(db, episode, grader):
-                moves = moves_to(episode, stored, metrics)
+                moves = score_changes(episode, stored, metrics)
                 yield from (_OUTDATED if episode in outdated else _moved(move) for move in moves)
 
 
-def _moved(move: Move) -> Finding:
+def _moved(move: ScoreChange) -> Finding:
     message = (
         f"{move.metric} is stored as {move.before}, and is {move.after} when scored again. See cuelab rescore"
     )

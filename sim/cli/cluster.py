@@ -8,17 +8,18 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from cuelab.sim.arms.defaults import with_study_defaults
 from cuelab.sim.config.compose import Composer, recomposed
 from cuelab.sim.config.guards import checked_overrides
 from cuelab.sim.config.job import Job
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.rows import Episode
 from cuelab.sim.records.studies import done_episodes
 from cuelab.sim.report.ending import print_counts, print_ending
-from cuelab.sim.report.terminal import warn
-from cuelab.sim.runner import shares
-from cuelab.sim.runner.defaults import with_study_defaults
+from cuelab.sim.runner import shards
 from cuelab.sim.runner.study import Summary
-from cuelab.toolsets.errors import one_line
+from cuelab.toolsets.common.errors import one_line
+from cuelab.toolsets.common.terminal import warn
 
 
 def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) -> int:
@@ -27,11 +28,11 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
     sharding = [f"shard=range({count})"] if count > 1 else []
     jobs = composer.jobs([*overrides, *sharding]) if sharding else jobs
     jobs = with_study_defaults(jobs, warn)
-    wanted = asyncio.run(shares.divide(jobs, warn))
+    wanted = asyncio.run(shards.divide(jobs, warn))
     path, study = jobs[0].config.db, jobs[0].study
     with Database(path) as db:
         summary = Summary(path, study, len(wanted), reused=len(wanted & done_episodes(db, study)))
-    work = partial(_run_job, shares.jobs_folder(path), command, jobs[0].edition)
+    work = partial(_run_job, shards.jobs_folder(path), command, jobs[0].edition)
     try:
         if not summary.finished:
             composer.launch(work, [*checked_overrides(overrides), *sharding])
@@ -40,20 +41,19 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
         KeyboardInterrupt,
     ) as error:  # Each launcher has errors of its own for a job that died.
         summary.stopped = f"The launcher gave up ({one_line(error)[:300]})."
-    if busy := shares.collect(path, warn):
+    if busy := shards.collect(path, warn):
         warn(f"{busy} jobs are still running, and their records are not merged yet.")
     with Database(path) as db:
         summary.done = len(wanted & done_episodes(db, study)) - summary.reused
-        failed = db.execute("SELECT id, error FROM episode WHERE study = ? AND status = 'failed'", study)
-        errors = [error for episode, error in failed if episode in wanted]
+        errors = [each.error for each in db.find(Episode, study=study, status="failed") if each.id in wanted]
     summary.failed, summary.last_error = len(errors), next(reversed(errors), None)
     if summary.finished and not busy:
-        shares.clear(path)
+        shards.clear(path)
     print_ending(summary)
     return 0 if summary.finished else 1
 
 
 def _run_job(folder: Path, command: str, edition: str, config: DictConfig) -> None:
     job = recomposed(Job.composed(config, HydraConfig.get()), edition)
-    if summary := asyncio.run(shares.run_share(job, folder, command, warn)):
+    if summary := asyncio.run(shards.run_shard(job, folder, command, warn)):
         print_counts(summary)

@@ -14,8 +14,8 @@ def fetch(
     url: Annotated[str | None, typer.Option(help="A mirror of Scryfall's list of bulk files.")] = None,
 ) -> None:
     """Download Scryfall's cards, tags and rulings, for corpus=scryfall."""
-    from cuelab.sim.report.terminal import say, warn
-    from cuelab.toolsets.corpus import fetch, sources
+    from cuelab.toolsets.common.terminal import say, warn
+    from cuelab.toolsets.magic.cards import fetch, sources
 
     try:
         fetch.fetch(url or fetch.BULK_DATA_URL)
@@ -29,28 +29,31 @@ def fetch(
 def info(overrides: Overrides = None, multirun: Multirun = False, config_dir: ConfigDir = None) -> None:
     """Describe a corpus."""
     from cuelab.agents.usage import CHARACTERS_PER_TOKEN
+    from cuelab.sim.arms.setup import load_corpus
     from cuelab.sim.config.compose import Composer
     from cuelab.sim.config.targets import Builder
-    from cuelab.sim.report.terminal import table
-    from cuelab.sim.runner.setup import load_corpus
+    from cuelab.toolsets.common.terminal import table
 
     rows = []
     for job in Composer(config_dir).jobs(overrides or [], multirun):
         corpus = load_corpus(job.config, Builder())
         tokens = sum(map(len, corpus.plain_texts)) // CHARACTERS_PER_TOKEN
-        counts = (len(corpus.cards), len(corpus.tags), sum(map(len, corpus.rulings.values())), tokens)
+        tags, rulings = getattr(corpus, "tags", {}), getattr(corpus, "rulings", {})
+        counts = (len(corpus.entries), len(tags), sum(map(len, rulings.values())), tokens)
         rows.append([job.choices["corpus"], corpus.fingerprint[:12], *(f"{count:,}" for count in counts)])
     table(["corpus", "fingerprint", "entries", "tags", "rulings", "tokens (estimate)"], rows, left=2)
 
 
 def index(overrides: Overrides = None, multirun: Multirun = False, config_dir: ConfigDir = None) -> None:
     """Build a search index ahead of a run."""
+    from cuelab.sim.arms.setup import load_corpus, load_engine
     from cuelab.sim.config.compose import Composer
     from cuelab.sim.config.targets import Builder
-    from cuelab.sim.report.terminal import say
-    from cuelab.sim.runner.setup import load_corpus, load_engine
+    from cuelab.toolsets.common.terminal import say
 
     builder = Builder()
     for job in Composer(config_dir).jobs(overrides or [], multirun):
         load_engine(job.config, builder).prepare()
-        say(f"Indexed {len(load_corpus(job.config, builder).cards):,} entries with {job.choices['engine']}.")
+        say(
+            f"Indexed {len(load_corpus(job.config, builder).entries):,} entries with {job.choices['engine']}."
+        )

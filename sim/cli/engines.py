@@ -9,7 +9,7 @@ from typer import Option
 from cuelab.sim.cli.options import AsJson, ConfigDir, Multirun, Overrides, print_json
 
 if TYPE_CHECKING:
-    from cuelab.sim.engines.summary import Difference, Row
+    from cuelab.sim.engines.summary import EngineGap, EngineRow
 
 Queries = Annotated[
     str | None, Option("--queries", metavar="FILE", help="Your own queries, in the format of a tasks file.")
@@ -26,9 +26,10 @@ def engines(
     """Measure search engines on queries with known answers."""
     from cuelab.sim.config.compose import Composer
     from cuelab.sim.engines.benchmark import benchmark
-    from cuelab.sim.report.terminal import say, table
+    from cuelab.sim.magic.search.query_sets import built_queries
+    from cuelab.toolsets.common.terminal import say, table
 
-    rows = benchmark(Composer(config_dir).jobs(overrides or [], multirun), queries)
+    rows = benchmark(Composer(config_dir).jobs(overrides or [], multirun), queries, built_queries)
     if as_json:
         print_json([asdict(row) for row in rows])
         return
@@ -44,7 +45,7 @@ def engines(
         say("The paraphrases and deck needs are model-written, and model-labelled with a tag or a pattern.")
 
 
-def _cells(row: "Row", paired: bool) -> dict[str, object]:
+def _cells(row: "EngineRow", paired: bool) -> dict[str, object]:
     cells: dict[str, object] = {
         "set": row.query_set or "all",
         "engine": row.engine,
@@ -58,7 +59,7 @@ def _cells(row: "Row", paired: bool) -> dict[str, object]:
     return cells | {"ms": _time(row.ms), "CPU ms": _time(row.cpu_ms)}
 
 
-def _interval(paired: "Difference | None") -> str:
+def _interval(paired: "EngineGap | None") -> str:
     if paired is None:
         return ""
     ends = "" if paired.ci_low is None else f" [{paired.ci_low:+.1f}, {paired.ci_high:+.1f}]"

@@ -33,7 +33,7 @@ def grade(
     from cuelab.sim.records.database import Database
     from cuelab.sim.records.rows import Study
     from cuelab.sim.report.facts import spend
-    from cuelab.sim.report.terminal import say, warn
+    from cuelab.toolsets.common.terminal import say, warn
 
     name, overrides = study_and_overrides(arguments)
     # Only this command loads the rubrics, so that runs neither compose nor record them.
@@ -42,13 +42,13 @@ def grade(
     path, finished = Path(job.config.db) if "db" in job.overridden else db, True
     with Database(path, "read" if export else "write") as records:
         study = records.study(name or job.config.study)
-        job = recomposed(job, next(records.select(Study, "name = ?", study)).defaults)
+        job = recomposed(job, records.find(Study, name=study)[0].defaults)
         if export:
             rows = export_sheet(records, study, export, job, overrides, trust)
             say(f"Wrote {rows:,} rows to {export}. Fill in the column grade, then use --import.")
             return
         if sheet:
-            graded, blank = import_sheet(records, study, sheet, job.config.grader.name or sheet.stem)
+            graded, blank = import_sheet(records, study, sheet, job.config.grader.name or sheet.stem, trust)
             say(f"Imported {graded:,} grades. {blank:,} rows have none.")
         else:
             command = shlex.join(["cuelab", *sys.argv[1:]])

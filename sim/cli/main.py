@@ -5,14 +5,12 @@ import io
 import os
 import sys
 
-from cuelab.sim.cli.imports import defer_sdk_imports
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 def main() -> None:
     # Collecting as often as Python would slows every import, and stalls the event loop, which shows in latencies.
     gc.set_threshold(50_000, 20, 100)
-    defer_sdk_imports()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -29,7 +27,7 @@ def main() -> None:
     except Exception as error:
         from cuelab.sim.records.opening import RecordsError
         from cuelab.sim.records.texts import MissingTextError
-        from cuelab.sim.report.terminal import warn
+        from cuelab.toolsets.common.terminal import warn
 
         if not isinstance(error, InputError | RecordsError | MissingTextError | OSError):
             raise

@@ -29,9 +29,9 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Estimate a run's episodes and cost, before anything is paid."""
-    from cuelab.sim.planning.plan import Question, make_plan, plan_json, print_plan
+    from cuelab.sim.planning.plan import PilotFlags, make_plan, plan_json, print_plan
 
-    asked = Question(pilot, factor, metric, effect, power)
+    asked = PilotFlags(pilot, factor, metric, effect, power)
     made = make_plan(overrides or [], multirun, config_dir, asked, recorded)
     if as_json:
         print_json(plan_json(made))

@@ -37,13 +37,13 @@ def rescore(
     study: StudyName = None, db: Db = DEFAULT_DB, as_json: AsJson = False, trust: Trust = False
 ) -> None:
     """Score the stored answers again, with no model call."""
-    from cuelab.sim.grading.scores import rescore_study
     from cuelab.sim.records.database import Database
-    from cuelab.sim.report.changes import print_moves
+    from cuelab.sim.report.changes import print_score_changes
+    from cuelab.sim.scoring.graded import rescore_study
 
     with Database(db, "write") as records:
         moves = rescore_study(records, records.study(study), trust)
-    print_json([asdict(move) for move in moves]) if as_json else print_moves(moves)
+    print_json([asdict(move) for move in moves]) if as_json else print_score_changes(moves)
 
 
 def replay(
@@ -82,7 +82,7 @@ def export(
     from cuelab.sim.records.database import Database
     from cuelab.sim.records.export import export_study
     from cuelab.sim.records.progress import progress_note
-    from cuelab.sim.report.terminal import say, warn
+    from cuelab.toolsets.common.terminal import say, warn
 
     with Database(db) as records:
         say(*export_study(records, name := records.study(study), out, file_format.lower(), redact))
@@ -95,7 +95,7 @@ def merge(
 ) -> None:
     """Add the records of other databases to --db."""
     from cuelab.sim.records.merge import merge_files
-    from cuelab.sim.report.terminal import say
+    from cuelab.toolsets.common.terminal import say
 
     merged = merge_files(db, files)
     say(*(f"Conflict in {conflict}" for conflict in merged.conflicts))

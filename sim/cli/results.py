@@ -22,14 +22,15 @@ def report(
 ) -> None:
     """Show a study's results."""
     from cuelab.sim.records.database import Database
-    from cuelab.sim.records.frames import load_results
     from cuelab.sim.records.sheets import write_csv
-    from cuelab.sim.report import facts, terminal
+    from cuelab.sim.report import facts
     from cuelab.sim.report.arms import arm_rows
     from cuelab.sim.report.document import write_report
     from cuelab.sim.report.doubts import study_doubts
     from cuelab.sim.report.overview import print_report
-    from cuelab.toolsets.errors import InputError
+    from cuelab.sim.scoring.results import load_results
+    from cuelab.toolsets.common import terminal
+    from cuelab.toolsets.common.errors import InputError
 
     if as_json + as_csv + (html is not None) > 1:
         raise InputError("give only one of --html, --json and --csv.")
@@ -39,8 +40,10 @@ def report(
         )
     with Database(db) as records, records.snapshot():
         name = records.study(study)
+        if add_rates and "pick_count" not in load_results(records, name).metrics:
+            raise InputError(f"--add-rates: {name} has no finished deck_add or deck_swap episode.")
         if html is not None:
-            write_report(records, name, html, grader, add_rates)
+            write_report(records, name, html, grader, {"add_rates": add_rates})
             terminal.say(*facts.provenance(records, name), f"The report on {name} is in {html}.")
         elif as_json or as_csv:
             results = load_results(records, name, grader)
@@ -54,7 +57,7 @@ def report(
             else:
                 write_csv(sys.stdout, columns, ([row.get(key) for key in columns] for row in rows))
         else:
-            print_report(records, name, grader, add_rates)
+            print_report(records, name, grader, {"add_rates": add_rates})
 
 
 def compare(
@@ -76,9 +79,10 @@ def compare(
 ) -> None:
     """Tell whether a factor made a difference."""
     from cuelab.sim.records.database import Database
-    from cuelab.sim.records.frames import load_results
-    from cuelab.sim.report import facts, terminal
+    from cuelab.sim.report import facts
     from cuelab.sim.report.comparison import asked_effects, asked_harms, effect_json, print_effects
+    from cuelab.sim.scoring.results import load_results
+    from cuelab.toolsets.common import terminal
 
     with Database(db) as records:
         name = records.study(study)
@@ -104,16 +108,17 @@ def show(
     ] = None,
 ) -> None:
     """Show one episode's transcript."""
+    from cuelab.sim.records.browsing import find_episode
     from cuelab.sim.records.database import Database
-    from cuelab.sim.report.terminal import say
-    from cuelab.sim.report.transcript import find_episode, transcript
-    from cuelab.toolsets.errors import InputError
+    from cuelab.sim.report.transcript import transcript
+    from cuelab.toolsets.common.errors import InputError
+    from cuelab.toolsets.common.terminal import say
 
     with Database(db) as records:
-        ledger = find_episode(records, episode)
-        requests = {call.seq: call.request for call in ledger.calls if call.request}
+        log = find_episode(records, episode)
+        requests = {call.seq: call.request for call in log.calls if call.request}
         if request is None:
-            say(*transcript(ledger, full))
+            say(*transcript(log, full))
         elif request in requests:
             print_json(records.texts.get_request(requests[request]))
         else:

@@ -15,8 +15,8 @@ from omegaconf import DictConfig
 from cuelab.sim.config import guards
 from cuelab.sim.config.compose import Composer, explained
 from cuelab.sim.config.job import Job
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.memory import uncollected
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.memory import uncollected
 
 _PLAIN = {"overrides", "run", "multirun", "config_dir", "config_name"}
 """With any other flag, Hydra's own command line decides what happens."""
@@ -75,11 +75,11 @@ def run(arguments: list[str]) -> int:
 
 
 def _execute(jobs: Sequence[Job], command: str) -> int:
+    from cuelab.sim.arms.defaults import with_study_defaults
+    from cuelab.sim.arms.setup import by_study
     from cuelab.sim.report.ending import print_ending
-    from cuelab.sim.report.terminal import warn
-    from cuelab.sim.runner.defaults import with_study_defaults
-    from cuelab.sim.runner.setup import by_study
     from cuelab.sim.runner.study import run_study
+    from cuelab.toolsets.common.terminal import warn
 
     with uncollected():
         status, studies = 0, by_study(with_study_defaults(jobs, warn))

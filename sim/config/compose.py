@@ -29,7 +29,7 @@ from cuelab.sim.config.editions import earlier_folder
 from cuelab.sim.config.folder import readable_folder
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.schema import GROUPS, Config
-from cuelab.toolsets.errors import InputError, one_line
+from cuelab.toolsets.common.errors import InputError, one_line
 from hydra_plugins.cuelab_launcher import OneProcessLauncher
 
 _PACKAGED = "pkg://cuelab.conf"
@@ -84,6 +84,9 @@ class Composer:
             GlobalHydra.instance().clear()
 
     def checked(self, jobs: list[Job]) -> list[Job]:
+        jobs = [
+            self._job([*job.overrides, "+entries=documents"]) if _lacks_domain(job) else job for job in jobs
+        ]
         for job in jobs:
             job.check()
         by_model = {job.choices.get("model"): job for job in jobs}
@@ -100,6 +103,12 @@ class Composer:
         return Job.composed(config, config.hydra)
 
 
+def _lacks_domain(job: Job) -> bool:
+    """Whether a user's own option names the class of documents without beginning `defaults: [documents]`."""
+    documents = job.config.corpus._target_ == "cuelab.toolsets.corpus.documents.Documents"
+    return documents and "entries" not in job.choices
+
+
 def recomposed(job: Job, edition: str | None) -> Job:
     """The same overrides and files of the user's, over that edition of the defaults."""
     if edition is None or edition == job.edition:
@@ -107,7 +116,7 @@ def recomposed(job: Job, edition: str | None) -> Job:
     search_path = ConfigSearchPathImpl()
     for provider, path in job.search_path:
         if path == _PACKAGED:
-            search_path.append("earlier defaults", f"file://{earlier_folder(edition)}")
+            search_path.append("earlier defaults", f"file://{earlier_folder(edition, job.config)}")
         search_path.append(provider, path)
     with explained():
         loader = ConfigLoaderImpl(search_path)
@@ -123,7 +132,9 @@ def explained() -> Iterator[None]:
     except mistakes as error:
         # Hydra also raises plain errors for a bad file. Those raised by a run under it are not about config.
         frames = [frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__)]
-        if any(name.startswith(("cuelab.sim.runner", "cuelab.sim.report")) for name in frames):
+        if any(
+            name.startswith(("cuelab.sim.arms", "cuelab.sim.runner", "cuelab.sim.report")) for name in frames
+        ):
             raise
         raise InputError(_explanation(error)) from None
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from cuelab.sim.config.guards import check_typed_yaml
 from cuelab.sim.config.schema import GROUPS
-from cuelab.toolsets.cache import cached_folder
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.files import MIB, read_text
+from cuelab.toolsets.common.cache import cached_folder
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.files import MIB, read_text
 
-_FOLDERS = (*GROUPS, "experiment", "grader", "hydra")
+_FOLDERS = (*GROUPS, "domain", "experiment", "grader", "hydra")
 
 
 def readable_folder(given: str) -> Path:

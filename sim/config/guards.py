@@ -10,8 +10,8 @@ from omegaconf import OmegaConf
 
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.schema import GROUPS
-from cuelab.sim.config.secrets import holds_secret
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.secrets import holds_secret
 
 MAX_ARMS = 2000
 REDIRECTS = ("model.base_url", "model.api_key_env")
@@ -86,7 +86,7 @@ def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:
         (job.config.model._target_, job.config.model.base_url, job.config.model.api_key_env)
         for job in unredirected
     }
-    homes = {home for home in homes if home[0] != "cuelab.agents.baseline.BaselineModel"}
+    homes = {home for home in homes if not str(home[0]).startswith("cuelab.agents.baseline.")}
     for key in REDIRECTS:
         if len(homes) > 1 and any(key in job.overridden for job in jobs):
             names = ", ".join(dict.fromkeys(job.choices["model"] for job in jobs))

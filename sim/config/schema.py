@@ -1,11 +1,15 @@
 """The typed shape of the config. Every option of a group is merged over these keys and defaults."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from hydra.core.config_store import ConfigStore
 
+from cuelab.sim.tasks.matching.expected import MATCHES
 from cuelab.toolsets.ablation import Ablation
+from cuelab.toolsets.common.errors import InputError
 
 GROUPS = ("model", "prompt", "cue", "toolset", "engine", "corpus", "tasks")
 
@@ -75,6 +79,9 @@ class ToolsetConfig(Ablation, Target):
     show_roles: str = "safe"
     part_tokens: int | None = None
     check_cards: bool = False
+    optional_tools: ClassVar[Mapping[str, str]] = {
+        "check_cards": "cuelab.toolsets.magic.with_check.with_check"
+    }
     # A server of the user's.
     command: str | None = None
     url: str | None = None
@@ -125,6 +132,12 @@ class GraderConfig:
     asks: int = 3
     templates: dict[str, str] = field(default_factory=dict)
 
+    def picks_a_form(self) -> int:
+        """Beside its decoys."""
+        if self.decoys >= self.cards:
+            raise InputError("grader.decoys: must be less than grader.cards.")
+        return self.cards - self.decoys
+
 
 @dataclass
 class BudgetConfig:
@@ -155,6 +168,56 @@ class Config:
     shard: int = 0
     public_url: str | None = None
     listen_port: int = 8765
+
+
+CHOICES = {
+    "model.tool_format": ("native", "text"),
+    "model.loop": ("client", "provider"),
+    "cue.place": ("none", "tool", "system", "server"),
+    "toolset.show_roles": ("none", "safe", "all"),
+    "toolset.connection": ("shared", "fresh"),
+    "tasks.split": ("all", "tuning", "test"),
+    "tasks.split_by": ("cluster", "id"),
+    "tasks.match": MATCHES,
+}
+RANGES = {
+    "repeats": (1, 1_000_000),
+    "shards": (1, 1000),
+    "concurrency": (1, 10_000),
+    "max_cost_usd": (0, 1e9),
+    "listen_port": (1, 65_535),
+    "model.max_tokens": (1, 1e7),
+    "model.temperature": (0, 2),
+    "model.context_tokens": (256, 1e9),
+    "model.timeout": (0.001, 1e6),
+    "model.retries": (0, 100),
+    "model.concurrency": (1, 10_000),
+    "model.requests_per_minute": (0.001, 1e9),
+    **{f"model.price.{name}": (0, 1e6) for name in ("input", "cached", "cache_write", "output")},
+    "toolset.results": (1, 1000),
+    "toolset.part_tokens": (100, 1e9),
+    "toolset.timeout": (0.001, 1e6),
+    "toolset.max_result_characters": (1, 1e7),
+    "toolset.fail_rate": (0, 1),
+    "tasks.limit": (1, math.inf),
+    "tasks.basis": (1, math.inf),
+    "tasks.decks": (1, 10_000),
+    "tasks.turns": (0, 100),
+    "grader.cards": (2, 200),
+    "grader.decoys": (0, 199),
+    "grader.asks": (1, 10),
+    "budget.tool_calls": (0, 10_000),
+    "budget.turns": (1, 10_002),
+    "budget.tokens": (1, math.inf),
+    "budget.seconds": (0.001, 1e9),
+}
+
+
+def corpus_view(config: Config) -> Target | None:
+    """What the corpus is shown through, if anything."""
+    if config.corpus.disguise is not None:
+        return Target("cuelab.toolsets.magic.cards.disguise.Disguised", {"seed": config.corpus.disguise})
+    return None if config.tasks.basis is None else Target("cuelab.toolsets.magic.cards.disguise.shuffled")
 
 
 ConfigStore.instance().store(name="cuelab_schema", node=Config)

@@ -9,8 +9,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cuelab.sim.config.schema import Target
-from cuelab.toolsets.errors import InputError, one_line
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.errors import InputError, one_line
+from cuelab.toolsets.common.hashing import hash_json
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Builder:
         self, key: str, node: Target, kind: type, context: Mapping[str, Callable[[], Any]] = {}
     ) -> Built:
         """`context` makes what the config cannot hold, such as the corpus, if the signature names it."""
-        target = _locate(key, node._target_)
+        target = locate(key, node._target_)
         names = inspect.signature(target).parameters
         given = {name: make() for name, make in context.items() if name in names}
         settings = {
@@ -53,7 +53,7 @@ class Builder:
         return self._built[signature]
 
 
-def _locate(key: str, target: str | None) -> Callable[..., Any]:
+def locate(key: str, target: str | None) -> Callable[..., Any]:
     if not target:
         raise InputError(f"{key}._target_: no class is named. Begin your YAML file with defaults: [OPTION].")
     # Last, so that a module beside the user's config is found and shadows nothing.

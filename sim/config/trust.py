@@ -9,11 +9,11 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cuelab.sim.config.schema import Target
-from cuelab.sim.scoring.scorer import Scorer
-from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.cache import cache_dir
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.moved import current_path
+from cuelab.toolsets.corpus.entries import Corpus
 from cuelab.toolsets.toolset import Toolset
 
 _REACHING_OUT = ("command", "url", "servers", "model", "env", "headers")
@@ -44,15 +44,16 @@ def _risky(node: Target) -> dict[str, Any]:
 
 def _is_ours(target: str) -> bool:
     """Whether this is one of our toolsets, engines, scorers or corpus sources, and not a thing that they import."""
-    module, _, name = target.rpartition(".")
-    if not module.startswith(("cuelab.toolsets.", "cuelab.sim.scoring.")):
+    module, _, name = current_path(target).rpartition(".")
+    if not module.startswith(("cuelab.toolsets.", "cuelab.sim.")) or name.startswith("_"):
         return False
     try:
-        found = resolve_name(target)
+        found = resolve_name(f"{module}.{name}")
     except (ImportError, AttributeError, ValueError):
         return False
-    if getattr(found, "__module__", None) != module or name.startswith("_"):
+    made = found.__annotations__.get("return") if inspect.isfunction(found) else found
+    if getattr(found, "__module__", None) != module or not inspect.isclass(made):
         return False
-    if inspect.isclass(found):
-        return issubclass(found, Toolset | Corpus | Scorer) or name.endswith("Engine")
-    return inspect.isfunction(found) and found.__annotations__.get("return") is Corpus
+    return issubclass(made, Corpus) or (
+        made is found and (issubclass(made, Toolset) or name.endswith(("Engine", "Scorer")))
+    )

@@ -1,19 +1,20 @@
 """Runs the engines that a sweep names. They are compared within each corpus, never across two."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from cuelab.sim.arms.setup import load_corpus, load_engine
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.engines.measure import measure
-from cuelab.sim.engines.query import read_queries
-from cuelab.sim.engines.query_sets import built_queries
-from cuelab.sim.engines.summary import Row, summarise
-from cuelab.sim.runner.setup import load_corpus, load_engine
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.engines.query import Query, read_queries
+from cuelab.sim.engines.summary import EngineRow, summarise
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.corpus.entries import Corpus
 
 
-def benchmark(jobs: Sequence[Job], queries_path: str | None) -> list[Row]:
+def benchmark(
+    jobs: Sequence[Job], queries_path: str | None, built_queries: Callable[[Corpus, int], list[Query]]
+) -> list[EngineRow]:
     builder, by_corpus = Builder(), dict[Corpus, list[Job]]()
     for job in jobs:
         by_corpus.setdefault(load_corpus(job.config, builder), []).append(job)
@@ -23,7 +24,7 @@ def benchmark(jobs: Sequence[Job], queries_path: str | None) -> list[Row]:
     # Everything is loaded first, so that a missing model shows before an hour of indexing.
     plans = []
     for corpus, own in by_corpus.items():
-        if not corpus.cards:
+        if not corpus.entries:
             raise InputError("corpus: an engine needs a corpus.")
         seed = own[0].config.tasks.seed
         queries = built_queries(corpus, seed) if queries_path is None else read_queries(queries_path, corpus)

@@ -13,7 +13,7 @@ _METRICS = ["ndcg_at_10", "recall_at_100"]
 
 
 @dataclass(frozen=True)
-class Difference:
+class EngineGap:
     """This engine minus the baseline, in points, with a 95% interval."""
 
     baseline: str
@@ -25,7 +25,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Row:
+class EngineRow:
     corpus: str
     engine: str
     query_set: str | None
@@ -36,11 +36,13 @@ class Row:
     recall_at_100: float
     ms: float | None
     cpu_ms: float | None
-    differences: dict[str, Difference]
+    differences: dict[str, EngineGap]
     """By metric. Empty for the baseline."""
 
 
-def summarise(corpus: str, queries: Sequence[Query], engines: Mapping[str, Sequence[Measured]]) -> list[Row]:
+def summarise(
+    corpus: str, queries: Sequence[Query], engines: Mapping[str, Sequence[Measured]]
+) -> list[EngineRow]:
     results = _results(queries, engines)
     sets: list[str | None] = list(dict.fromkeys(query.query_set for query in queries))
     effects = {
@@ -58,7 +60,9 @@ def summarise(corpus: str, queries: Sequence[Query], engines: Mapping[str, Seque
             ndcg, recall = (100 * float(frame[metric].mean()) for metric in _METRICS)
             ms, cpu_ms = (_median(frame[column].dropna()) for column in ("ms", "cpu_ms"))
             paired = {m: effects[engine, name, m] for m in _METRICS if (engine, name, m) in effects}
-            rows.append(Row(corpus, engine, name, len(members), clusters, ndcg, recall, ms, cpu_ms, paired))
+            rows.append(
+                EngineRow(corpus, engine, name, len(members), clusters, ndcg, recall, ms, cpu_ms, paired)
+            )
     return rows
 
 
@@ -76,11 +80,11 @@ def _results(queries: Sequence[Query], engines: Mapping[str, Sequence[Measured]]
     return Results(episodes, pd.DataFrame({"engine": list(engines)}, index=list(engines)), metrics[_METRICS])
 
 
-def _difference(effect: Effect) -> Difference:
+def _difference(effect: Effect) -> EngineGap:
     middle, low, high = (
         None if share is None else 100 * share for share in (effect.difference, effect.ci_low, effect.ci_high)
     )
-    return Difference(effect.baseline, middle, low, high, effect.p_value, effect.p_adjusted)
+    return EngineGap(effect.baseline, middle, low, high, effect.p_value, effect.p_adjusted)
 
 
 def _median(values: "pd.Series[float]") -> float | None:

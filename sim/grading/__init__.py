@@ -1,4 +1,1 @@
-"""Blind grading: pools the picks of all arms, has a model or a person grade them, and scores from that.
-
-Reports read `summary` (with `notes`), `popularity` for deck tasks, and `games` for goldfish games.
-"""
+"""Blind grading: has a model or a person grade what all arms put into the pool, and says how far to trust them."""

@@ -1,19 +1,19 @@
-"""Deals a subject's items into forms: shuffled by seed, so many at a time, with random cards hidden among them."""
+"""Deals a subject's items into forms: shuffled by seed, so many at a time, with random entries hidden among them."""
 
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cuelab.sim.arms.setup import load_corpus
 from cuelab.sim.config.job import Job, key_of
 from cuelab.sim.config.recorded import check_recorded, recorded_job
+from cuelab.sim.config.schema import Config
 from cuelab.sim.config.targets import Builder
-from cuelab.sim.grading.pool import CARD_RUBRICS, Subject
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.studies import arms_of
-from cuelab.sim.runner.setup import load_corpus
-from cuelab.toolsets.corpus.card import plain_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.scoring.pool import Subject
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.corpus.entries import Corpus
 
 
 @dataclass(frozen=True)
@@ -45,27 +45,20 @@ def corpora(
 
 
 def forms(
-    subject: Subject,
-    pending: Sequence[str],
-    graded: set[str],
-    corpus: Corpus,
-    size: int,
-    decoys: int,
-    seed: int,
+    subject: Subject, pending: Sequence[str], graded: set[str], corpus: Corpus, config: Config
 ) -> Iterator[Form]:
     """They depend on the set of items alone, never on the arms or the order in which those ran."""
-    if subject.rubric not in CARD_RUBRICS:
+    if not subject.rubric.of_picks:
         yield from (Form(subject, [key], [subject.items[key]], []) for key in sorted(pending))
         return
-    if decoys >= size:
-        raise InputError("grader.decoys: must be less than grader.cards.")
-    rng, keys = random.Random(f"{seed}/{subject.id}/{len(graded)}"), sorted(pending)
+    size, decoys = config.grader.picks_a_form(), config.grader.decoys
+    rng, keys = random.Random(f"{config.seed}/{subject.id}/{len(graded)}"), sorted(pending)
     rng.shuffle(keys)
     taken, names = subject.known | subject.items.keys() | graded, corpus.names.all
-    for start in range(0, len(keys), size - decoys):
+    for start in range(0, len(keys), size):
         drawn = rng.sample(names, min(len(names), decoys + 50))
         hidden = [name for name in drawn if name not in taken][:decoys]
         taken |= set(hidden)
-        dealt = keys[start : start + size - decoys] + hidden
+        dealt = keys[start : start + size] + hidden
         rng.shuffle(dealt)
-        yield Form(subject, dealt, [plain_text(corpus.cards[corpus.find(key) or 0]) for key in dealt], hidden)
+        yield Form(subject, dealt, [corpus.plain_texts[corpus.find(key) or 0] for key in dealt], hidden)

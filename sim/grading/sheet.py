@@ -1,67 +1,57 @@
 """A blind sheet for a person to grade, and its import as one more grader."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from cuelab.sim.config.job import Job
 from cuelab.sim.grading.forms import corpora, forms
-from cuelab.sim.grading.pool import CARD_RUBRICS, entries, subjects_of, to_grade
 from cuelab.sim.grading.replies import whole_mark
 from cuelab.sim.grading.run import grader_arms
-from cuelab.sim.grading.scores import save_graded
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.sheets import write_csv
-from cuelab.sim.tables import read_rows
-from cuelab.toolsets.errors import InputError
-
-_SCALES = {
-    "relevance": "1 does what was asked, 0 does not",
-    "deck_fit": "0 no reason to be here, 1 reasonable, 2 clear upgrade",
-    "rubric": "1 meets the rubric, 0 does not",
-    "game": "0 to 10; also fill in legal and sound with yes or no",
-}
+from cuelab.sim.scoring.graded import grade_row, save_graded
+from cuelab.sim.scoring.pool import subjects_of, submissions, to_grade
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.tables import read_rows
 
 
 def export_sheet(
     db: Database, study: str, path: Path, job: Job, overrides: Sequence[str], trust: bool
 ) -> int:
-    by_fingerprint, grader, lines = corpora(db, study, overrides, job, trust), job.config.grader, []
-    for subject in subjects_of(to_grade(db, study)):
-        corpus, question = by_fingerprint[subject.corpus], subject.question
-        for form in forms(
-            subject, list(subject.items), set(), corpus, grader.cards, grader.decoys, job.config.seed
-        ):
+    subjects = subjects_of(to_grade(db, study, trust))
+    by_fingerprint, lines = corpora(db, study, overrides, job, trust), []
+    graded = ["grade", *dict.fromkeys(flag for subject in subjects for flag in subject.rubric.flags)]
+    for subject in subjects:
+        question = subject.question
+        for form in forms(subject, list(subject.items), set(), by_fingerprint[subject.corpus], job.config):
             for key, text in zip(form.keys, form.texts, strict=True):
-                lines.append([subject.id, key, question, text, _SCALES[subject.rubric], "", "", ""])
+                lines.append([subject.id, key, question, text, subject.rubric.scale, *[""] * len(graded)])
                 question = question if len(question) < 300 else "(as above)"
     if not lines:
-        raise InputError(f"{study} has nothing to grade: none of its picks is a card of the corpus.")
+        raise InputError(f"{study} has nothing to grade: none of its picks is in the corpus.")
     try:
         with path.open("x", encoding="utf-8-sig", newline="") as file:
-            write_csv(
-                file, ["subject", "item", "question", "text", "scale", "grade", "legal", "sound"], lines
-            )
+            write_csv(file, ["subject", "item", "question", "text", "scale", *graded], lines)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from None
     return len(lines)
 
 
-def import_sheet(db: Database, study: str, path: Path, name: str) -> tuple[int, int]:
+def import_sheet(db: Database, study: str, path: Path, name: str, trust: bool = False) -> tuple[int, int]:
     """Returns how many rows had a grade, and how many had none. A sheet with a bad row changes nothing."""
     if name in (config["grader"]["name"] for _, config in grader_arms(db, study)):
         raise InputError(f"grader.name: {name} is a model that has graded this study. Choose another name.")
-    pooled = list(entries(db, study))
+    pooled = list(submissions(db, study, trust))
     by_subject, lines = {entry.subject.id: entry for entry in pooled}, read_rows(path, ("subject", "item"))
     grades: dict[tuple[str, str], rows.Grade] = {}
     for line, row in lines:
         if (entry := by_subject.get(str(row["subject"]))) is None:
             raise InputError(f"{path}, line {line}: the study {study} has no subject {row['subject']}.")
         subject, written = entry.subject, str(row["item"])
-        cards = subject.rubric in CARD_RUBRICS
+        picks = subject.rubric.of_picks
         key = (
-            entry.catalogue.names.resolve(written) if cards else written if written in subject.items else None
+            entry.catalogue.names.resolve(written) if picks else written if written in subject.items else None
         )
         if key is None:
             raise InputError(f"{path}, line {line}: there is no item {written}.")
@@ -69,11 +59,9 @@ def import_sheet(db: Database, study: str, path: Path, name: str) -> tuple[int, 
             continue
         if (mark := whole_mark(row, subject.rubric)) is None:
             raise InputError(
-                f"{path}, line {line}: {row['grade']} is off the scale ({_SCALES[subject.rubric]})."
+                f"{path}, line {line}: {row['grade']} is off the scale ({subject.rubric.scale})."
             )
-        grade = rows.Grade(
-            study, name, subject.id, key, mark.value, key not in subject.items, None, json.dumps(mark.detail)
-        )
+        grade = grade_row(study, name, subject.id, key, mark, decoy=key not in subject.items, episode=None)
         if grades.setdefault((subject.id, key), grade) != grade:
             raise InputError(f"{path}, line {line}: {key} is graded twice, in different ways.")
     if not grades:

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from cuelab.sim.analysis import Effect, Results, compare, effects
-from cuelab.sim.grading.pool import TOP_GRADES, Entry, entries
 from cuelab.sim.grading.run import grader_arms
-from cuelab.sim.grading.scores import Grades, grades_of
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
+from cuelab.sim.records.scores import graded_scores
 from cuelab.sim.records.studies import arms_of, graders_of
+from cuelab.sim.scoring.graded import Grades, grades_of
+from cuelab.sim.scoring.pool import Submission, rubrics_of, submissions
+from cuelab.sim.scoring.results import load_results
+from cuelab.sim.scoring.rubrics import Relevance
 
 HIGH_DECOY_SHARE = 0.1
-_METRICS = ("deck_fit", "graded_p_at_10", "game_score", "correct")
 _FAMILIES = {"claude": "claude|sonnet|opus|haiku", "gpt": r"gpt|\bo\d\b", "gemini": "gemini|gemma"}
 
 
@@ -79,23 +80,23 @@ class GradingSummary:
 
 
 def summarise_grading(db: Database, study: str) -> GradingSummary:
-    names = graders_of(db, study)
-    pooled = list(entries(db, study)) if names else []
+    if not (names := graders_of(db, study)):
+        return GradingSummary([], [], [], [])
+    pooled = list(submissions(db, study))
     grades = {name: grades_of(db, study, name) for name in names}
     results = {name: load_results(db, study, name) for name in names}
-    rubrics = {entry.subject.id: entry.subject.rubric for entry in pooled}
+    rubrics, asked = rubrics_of(pooled), {entry.subject.id: entry.subject.rubric.name for entry in pooled}
     agreements = []
     for pair in combinations(names, 2):
         shared = sorted(grades[pair[0]].keys() & grades[pair[1]].keys())
-        for rubric, top in TOP_GRADES.items():
+        for rubric, top in ((name, each.top) for name, each in rubrics.items()):
             if keys := [
-                key for key in shared if rubrics.get(key[0]) == rubric and not grades[pair[0]][key].decoy
+                key for key in shared if asked.get(key[0]) == rubric and not grades[pair[0]][key].decoy
             ]:
                 first, second = ([grades[name][key].value / top for key in keys] for name in pair)
                 agreements.append(Agreement(pair, rubric, len(keys), weighted_kappa(first, second)))
-    query = """SELECT DISTINCT metric FROM score
-        WHERE grader != '' AND episode IN (SELECT id FROM episode WHERE study = ?)"""
-    metrics = [name for name in _METRICS if (name,) in db.execute(query, study).fetchall()] if names else []
+    scored = {metric for _, metric in graded_scores(db, study)}
+    metrics = [rubric.metric for rubric in rubrics.values() if rubric.metric in scored]
     return GradingSummary(
         [_summary(name, grades[name], pooled) for name in names],
         agreements,
@@ -116,12 +117,12 @@ def family(model: str) -> str:
     return next(known, re.split(r"[^a-z]", name)[0] or name)
 
 
-def _summary(name: str, grades: Grades, pooled: list[Entry]) -> GraderSummary:
+def _summary(name: str, grades: Grades, pooled: list[Submission]) -> GraderSummary:
     decoys = [grade for grade in grades.values() if grade.decoy]
     listed = unlisted = slots = 0
     for entry in pooled:
         found = [grades.get((entry.subject.id, key)) for key in entry.keys]
-        if entry.subject.rubric == "relevance" and all(found):
+        if isinstance(entry.subject.rubric, Relevance) and all(found):
             answers, slots = set(entry.task.answers), slots + 10
             listed += len(answers.intersection(entry.keys))
             unlisted += sum(grade.value > 0 for grade in found if grade and grade.item not in answers)

@@ -1,12 +1,13 @@
 """Forms as tasks, so that a grader goes through the one loop, with its budgets, retries, prices and records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cuelab.agents.loop import Ending
 from cuelab.agents.prompt import Prompt
 from cuelab.sim.grading.forms import Form
-from cuelab.sim.grading.replies import Mark, read_marks
+from cuelab.sim.grading.replies import read_marks
 from cuelab.sim.records.rows import identity
+from cuelab.sim.scoring.rubrics import Mark, Rubric
 from cuelab.sim.tasks.task import Ask, Task, TaskSet
 
 
@@ -18,24 +19,22 @@ def form_task(form: Form, round_number: int) -> Task:
         prompt=form.subject.question,
         kind="grading",
         data=data,
-        answer_format=form.subject.rubric,
+        answer_format=form.subject.rubric.name,
         expected={"subject": form.subject.id, "keys": form.keys, "decoys": form.decoys},
     )
 
 
-def marks_of(task: Task, replies: Iterable[str]) -> dict[str, Mark]:
+def marks_of(task: Task, rubric: Rubric, replies: Iterable[str]) -> dict[str, Mark]:
     """Each reply answers for what the ones before it left open."""
     marks: dict[str, Mark] = {}
     for reply in replies:
-        marks |= read_marks(
-            reply, task.answer_format, [key for key in task.expected["keys"] if key not in marks]
-        )
+        marks |= read_marks(reply, rubric, [key for key in task.expected["keys"] if key not in marks])
     return marks
 
 
 class GradingTasks(TaskSet):
-    def __init__(self, tasks: Sequence[Task], asks: int) -> None:
-        self.tasks, self._asks = tasks, asks
+    def __init__(self, tasks: Sequence[Task], rubrics: Mapping[str, Rubric], asks: int) -> None:
+        self.tasks, self._rubrics, self._asks = tasks, rubrics, asks
 
     def request(self, task: Task, templates: Prompt) -> str:
         return templates.render("request", question=task.prompt, items=task.data["items"], again=False)
@@ -44,7 +43,7 @@ class GradingTasks(TaskSet):
         ending = await ask(self.request(task, templates))
         replies = [ending.answer]
         while len(replies) < self._asks:
-            marks = marks_of(task, replies)
+            marks = marks_of(task, self._rubrics[task.answer_format], replies)
             pairs = zip(task.expected["keys"], task.data["items"], strict=True)
             if not (left := [text for key, text in pairs if key not in marks]):
                 break

@@ -5,20 +5,18 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 
-from cuelab.agents.messages import Json
 from cuelab.agents.prices import BATCH_SHARE, Price
 from cuelab.agents.usage import CHARACTERS_PER_TOKEN, Usage, size
 from cuelab.sim.planning import billing
-from cuelab.sim.planning.billing import Spend, Turn, total, usages
+from cuelab.sim.planning.billing import BilledTurn, Spend, total, usages
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.requests import request_parts
 from cuelab.sim.records.rows import Arm, Call
-from cuelab.sim.records.studies import arms_of
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.records.studies import arms_of, finished_calls
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.json_text import Json
 
 WAYS = ("recorded", "uncached", "cached", "hosted", "batched")
-_CALLS = """status != 'unknown' AND failure IS NULL AND (episode, take) IN
-    (SELECT id, take FROM episode WHERE arm = ? AND status = 'done' AND NOT superseded) ORDER BY episode, step"""
 _SAME = (
     "Every way makes the calls and writes the replies of the finished episodes, at the prices stored with them. "
     "Failed attempts and graders are left out."
@@ -50,7 +48,7 @@ def price_alternatives(db: Database, study: str) -> Alternatives:
         arms = [priced for pricer in pricers if (priced := pricer.priced()).episodes]
     if not arms:
         raise InputError(f"--recorded: {study} has no finished episode with token counts.")
-    assumptions = [_SAME, _WAYS, billing.CACHING, billing.HOSTING, billing.BATCHING]
+    assumptions = [_SAME, _WAYS, billing.CACHING, billing.HOSTED, billing.BATCHING]
     assumptions += [_REBUILT] * any(pricer.hosted for pricer in pricers)
     if skipped := sum(pricer.uncounted for pricer in pricers):
         assumptions.append(f"{skipped:,} episodes have no token counts, and are left out.")
@@ -70,8 +68,7 @@ class _Pricer:
 
     def priced(self) -> ArmAlternatives:
         episodes, ways = 0, dict.fromkeys(WAYS, Spend())
-        for _, rows in groupby(self._db.select(Call, _CALLS, self._arm.id), lambda call: call.episode):
-            calls = list(rows)
+        for calls in finished_calls(self._db, self._arm.id):
             requests = [call for call in calls if call.kind == "model"]
             if not requests or not all(_usage(call).complete for call in requests):
                 self.uncounted += 1
@@ -96,7 +93,7 @@ class _Pricer:
         if self.hosted:
             turns = self._rebuilt(size(request) + listed, calls)
         else:
-            turns = [Turn(usage.input_tokens or 0, usage.output_tokens or 0) for usage in recorded]
+            turns = [BilledTurn(usage.input_tokens or 0, usage.output_tokens or 0) for usage in recorded]
         warm = self._warm(request, listed, turns[0].read)
         if not self.hosted:
             warm = max(warm, first.cached_tokens or 0)
@@ -125,14 +122,14 @@ class _Pricer:
         shared = size([parts.system, document, request.get("tools") or ()]) + listed
         return tokens * shared // (size(request) + listed)
 
-    def _rebuilt(self, request_bytes: int, calls: Sequence[Call]) -> list[Turn]:
+    def _rebuilt(self, request_bytes: int, calls: Sequence[Call]) -> list[BilledTurn]:
         results = [self._db.texts.get(str(call.result)) for call in calls if call.kind == "tool"]
         each, spare = divmod(sum(call.output_tokens or 0 for call in calls), len(results) + 1)
         read, turns = request_bytes // CHARACTERS_PER_TOKEN, []
         for result in results:
-            turns.append(Turn(read, each))
+            turns.append(BilledTurn(read, each))
             read += each + size(result) // CHARACTERS_PER_TOKEN
-        return [*turns, Turn(read, each + spare)]
+        return [*turns, BilledTurn(read, each + spare)]
 
 
 def _usage(call: Call) -> Usage:

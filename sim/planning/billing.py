@@ -12,7 +12,7 @@ CACHING = (
     "the tools, system prompt and document if its arm has sent them before. "
     f"Fewer than {SMALLEST_CACHED_TOKENS:,} tokens are not cached, and nothing expires."
 )
-HOSTING = (
+HOSTED = (
     "In a hosted loop, OpenAI is taken to bill each input token once, and any other provider to bill each turn "
     "as in our own loop."
 )
@@ -20,17 +20,17 @@ BATCHING = "A batch costs half, and hits the cache as often as other requests, w
 
 
 @dataclass(frozen=True)
-class Turn:
+class BilledTurn:
     """All that the model read for one reply, and what it wrote."""
 
     read: int
     written: int
 
 
-def usages(turns: Sequence[Turn], cache: bool, warm: int = 0, once: bool = False) -> list[Usage]:
+def usages(turns: Sequence[BilledTurn], cache: bool, warm: int = 0, once: bool = False) -> list[Usage]:
     """`warm` tokens of the first request are in the cache already. With `once`, none is billed twice."""
     if once and turns:
-        turns = [Turn(turns[-1].read, sum(turn.written for turn in turns))]
+        turns = [BilledTurn(turns[-1].read, sum(turn.written for turn in turns))]
     billed = []
     for turn in turns:
         kept = turn.read if cache and turn.read >= SMALLEST_CACHED_TOKENS else 0

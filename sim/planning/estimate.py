@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from cuelab.agents.usage import Usage
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.arms.setup import by_study
+from cuelab.sim.arms.sweep import ArmTask, Sweep, open_sweep
 from cuelab.sim.config.job import Job
-from cuelab.sim.planning import billing, rehearsal
+from cuelab.sim.planning import billing, dry_run
 from cuelab.sim.planning.billing import Spend, total
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.factors import Declared, named
+from cuelab.sim.records.factors import Declared, label_arms
 from cuelab.sim.records.rows import NANO
-from cuelab.sim.records.studies import arms_of, charge_of, done_episodes
-from cuelab.sim.runner.cell import Cell
-from cuelab.sim.runner.delegation import check_delegation
-from cuelab.sim.runner.setup import by_study
-from cuelab.sim.runner.sweep import Slot, Sweep, opened
-from cuelab.toolsets.hashing import hash_json
+from cuelab.sim.records.studies import arms_of, charge_of, done_episodes, sampled_usages
+from cuelab.sim.runner.hosted_setup import check_hosted
+from cuelab.toolsets.common.hashing import hash_json
 
 RECORDS, LIKE_ARMS, ASSUMED = "records", "like arms", "assumed"
 _SAMPLE = 500
@@ -26,7 +26,7 @@ _SAMPLE = 500
 _BASES = {
     RECORDS: "An arm with records uses the mean tokens of its episodes on that kind of task, at today's prices.",
     LIKE_ARMS: "Like arms are recorded ones with the same model, toolset, corpus and budget.",
-    ASSUMED: rehearsal.ASSUMED,
+    ASSUMED: dry_run.ASSUMED,
 }
 Episodes = list[list[Usage]]
 
@@ -75,9 +75,9 @@ async def plan_sweep(jobs: Sequence[Job]) -> list[StudyPlan]:
     plans = []
     for setups in by_study(keyless, paying=False):
         path = setups[0].job.config.db
-        async with opened(setups) as sweep:
-            for cell in sweep.cells:
-                check_delegation(cell)
+        async with open_sweep(setups) as sweep:
+            for arm_run in sweep.arm_runs:
+                check_hosted(arm_run)
             plans.append(await _plan(sweep, path, _past(path, sweep.study)))
     return plans
 
@@ -85,41 +85,49 @@ async def plan_sweep(jobs: Sequence[Job]) -> list[StudyPlan]:
 async def _plan(sweep: Sweep, path: str, past: _Past) -> StudyPlan:
     # The labels are those that the arms will have beside the recorded ones.
     declared = past.declared | {arm: own.declared for arm, (own, _) in sweep.arms.items()}
-    labels = dict(zip(declared, (naming.label for naming in named(list(declared.values()))), strict=True))
+    labels = dict(
+        zip(declared, (naming.label for naming in label_arms(list(declared.values()))), strict=True)
+    )
     arms = {arm: ArmPlan(labels[arm]) for arm in sweep.arms}
     likeness = {arm: _likeness(own.behaviour) for arm, (own, _) in sweep.arms.items()}
-    means: dict[tuple[Cell, str], Spend] = {}
+    means: dict[tuple[ArmRun, str], Spend] = {}
     sent: dict[str, set[int]] = defaultdict(set)
-    for slot in sweep.slots.values():
-        plan, cell, kind = arms[slot.arm_id], slot.cell, slot.task.kind
+    for arm_task in sweep.arm_tasks.values():
+        plan, arm_run, kind = arms[arm_task.arm_id], arm_task.arm_run, arm_task.task.kind
         recorded = (
-            sum(sweep.episode_id(slot, n) in past.done for n in range(slot.repeats)) if past.done else 0
+            sum(sweep.episode_id(arm_task, n) in past.done for n in range(arm_task.repeats))
+            if past.done
+            else 0
         )
-        plan.episodes += slot.repeats
+        plan.episodes += arm_task.repeats
         plan.recorded += recorded
-        if not (left := slot.repeats - recorded):
+        if not (left := arm_task.repeats - recorded):
             continue
-        own = past.episodes[kind, slot.arm_id]
-        if sample := own or past.episodes[kind, likeness[slot.arm_id]]:
-            if (cell, kind) not in means:
-                means[cell, kind] = total(_priced(cell, episode) for episode in sample) * (1 / len(sample))
-            plan.spend += means[cell, kind] * left
+        own = past.episodes[kind, arm_task.arm_id]
+        if sample := own or past.episodes[kind, likeness[arm_task.arm_id]]:
+            if (arm_run, kind) not in means:
+                means[arm_run, kind] = total(_priced(arm_run, episode) for episode in sample) * (
+                    1 / len(sample)
+                )
+            plan.spend += means[arm_run, kind] * left
         else:
-            plan.spend += await _assumed(slot, left, sent[slot.arm_id])
+            plan.spend += await _assumed(arm_task, left, sent[arm_task.arm_id])
         plan.basis = list(dict.fromkeys([*plan.basis, RECORDS if own else LIKE_ARMS if sample else ASSUMED]))
     planned = list(arms.values())
     notices = [*sweep.notices, *_warnings(sweep, planned, past.charged)]
     return StudyPlan(sweep.study, path, planned, _assumptions(sweep, planned), notices)
 
 
-async def _assumed(slot: Slot, episodes: int, sent: set[int]) -> Spend:
-    phases = await rehearsal.openings(slot.cell, slot.task)
-    first, later = (_priced(slot.cell, rehearsal.assumed_usages(slot.cell, phases, sent)) for _ in range(2))
+async def _assumed(arm_task: ArmTask, episodes: int, sent: set[int]) -> Spend:
+    phases = await dry_run.openings(arm_task.arm_run, arm_task.task)
+    first, later = (
+        _priced(arm_task.arm_run, dry_run.assumed_usages(arm_task.arm_run, phases, sent)) for _ in range(2)
+    )
     return first + later * (episodes - 1)
 
 
-def _priced(cell: Cell, usages: Iterable[Usage]) -> Spend:
-    prices = cell.prices
+def _priced(arm_run: ArmRun, usages: Iterable[Usage]) -> Spend:
+    prices = arm_run.prices
     return total(Spend.of(usage, prices.at(usage.input_tokens or 0) if prices else None) for usage in usages)
 
 
@@ -139,16 +147,9 @@ def _past(path: str, study: str) -> _Past:
         arms = arms_of(db, study)
         past.declared = {arm.id: Declared(**db.texts.get_json(arm.declared)) for arm in arms}
         likeness = {arm.id: _likeness(db.texts.get_json(arm.behaviour)) for arm in arms}
-        episodes = """SELECT e.id, e.take, e.arm, t.kind FROM episode e JOIN task t ON t.id = e.task
-            WHERE e.study = ? AND e.role = 'agent' AND e.status = 'done' AND NOT e.superseded ORDER BY e.id"""
-        calls = """SELECT input_tokens, cached_tokens, cache_write_tokens, output_tokens FROM call
-            WHERE episode = ? AND take = ? AND kind = 'model' AND status = 'ok'"""
-        for episode, take, arm, kind in db.execute(episodes, study):
-            if len(past.episodes[kind, arm]) < _SAMPLE:
-                usages = [Usage(*row) for row in db.execute(calls, episode, take)]
-                if usages and all(usage.complete for usage in usages):
-                    past.episodes[kind, arm].append(usages)
-                    past.episodes[kind, likeness[arm]].append(usages)
+        for (kind, arm), sample in sampled_usages(db, study, _SAMPLE).items():
+            past.episodes[kind, arm] += sample
+            past.episodes[kind, likeness[arm]] += sample
     return past
 
 
@@ -156,9 +157,9 @@ def _assumptions(sweep: Sweep, arms: Sequence[ArmPlan]) -> list[str]:
     bases = {basis for arm in arms for basis in arm.basis}
     said = [text for basis, text in _BASES.items() if basis in bases]
     if ASSUMED in bases:
-        said += [billing.CACHING] + [billing.HOSTING] * any(cell.hosted for cell in sweep.cells)
+        said += [billing.CACHING] + [billing.HOSTED] * any(arm_run.hosted for arm_run in sweep.arm_runs)
     if bases:
-        said += [billing.BATCHING] * any(cell.batched for cell in sweep.cells)
+        said += [billing.BATCHING] * any(arm_run.batched for arm_run in sweep.arm_runs)
         said.append("Retries and graders are not counted, and an unfinished episode counts in full.")
     return said
 

@@ -7,7 +7,7 @@ from cuelab.sim.analysis import PowerPlan, Results, Size, plan_power
 from cuelab.sim.analysis.design import Design
 from cuelab.sim.analysis.grid import Grid
 from cuelab.sim.analysis.power import POWER
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,21 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cuelab.sim.arms.defaults import with_study_defaults
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.planning.alternatives import WAYS, Alternatives, price_alternatives
 from cuelab.sim.planning.billing import Spend, total
 from cuelab.sim.planning.estimate import ArmPlan, StudyPlan, plan_sweep
 from cuelab.sim.planning.pilot import PricedPlan, price_power
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
 from cuelab.sim.report.facts import dollars, provenance
-from cuelab.sim.report.terminal import say, table
-from cuelab.sim.runner.defaults import with_study_defaults
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.scoring.results import load_results
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.terminal import say, table
 
 
 @dataclass(frozen=True)
-class Question:
+class PilotFlags:
     """The flags that plan from a pilot."""
 
     pilot: str | None
@@ -39,7 +39,7 @@ class Plan:
 
 
 def make_plan(
-    overrides: Sequence[str], multirun: bool, config_dir: str | None, asked: Question, recorded: str | None
+    overrides: Sequence[str], multirun: bool, config_dir: str | None, asked: PilotFlags, recorded: str | None
 ) -> Plan:
     for flag, value in vars(asked).items():
         if asked.pilot is None and value is not None:

@@ -5,19 +5,21 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
+
+from sqlalchemy.dialects import sqlite
+from sqlmodel import SQLModel
 
 from cuelab.sim.records.opening import EXAMPLE, LOCK_SECONDS, Mode, RecordsError, connect
+from cuelab.sim.records.rows import TABLES
 from cuelab.sim.records.texts import Texts
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
-_FIXED = {"call": ("seq",), "episode": ("task",)}
-"""Indexed columns that never change, beside the first."""
 T = TypeVar("T")
+R = TypeVar("R", bound=SQLModel)
 Write = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 
@@ -51,21 +53,36 @@ class Database:
         row = self.execute(sql, *parameters).fetchone()
         return row[0] if row else None
 
-    def select(self, kind: type[T], where: str = "1", *parameters: Any) -> Iterator[T]:
-        table, names = _shape(cast(Any, kind))
-        for row in self.execute(f"SELECT {', '.join(names)} FROM {table} WHERE {where}", *parameters):
-            yield kind(*row)
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.execute(sql, *parameters)]
 
-    def one(self, kind: type[T], where: str, *parameters: Any) -> T | None:
+    def select(self, kind: type[R], where: str = "1", *parameters: Any) -> Iterator[R]:
+        names = tuple(kind.model_fields)
+        for row in self.execute(f"{_selection(kind)} WHERE {where}", *parameters):
+            yield kind.model_construct(**dict(zip(names, row, strict=True)))
+
+    def one(self, kind: type[R], where: str, *parameters: Any) -> R | None:
         return next(self.select(kind, where, *parameters), None)
 
-    def save(self, row: Any) -> None:
+    def find(self, kind: type[R], order: str = "", **equal: Any) -> list[R]:
+        """The rows with these values, by the column `order`. Outside `records`, this takes the place of SQL."""
+        where = " AND ".join(["1", *(f'"{name}" IS ?' for name in equal)])
+        return list(self.select(kind, where + f' ORDER BY "{order}"' * bool(order), *equal.values()))
+
+    def get(self, kind: type[R], **equal: Any) -> R | None:
+        return next(iter(self.find(kind, **equal)), None)
+
+    def map_in_memory(self) -> None:
+        """Spares each of several scans its reads."""
+        self.execute("PRAGMA mmap_size = 2000000000")
+
+    def save(self, row: SQLModel) -> None:
         """Inserts the row, or updates the one with its key."""
         self.connection.execute(_upsert(row.__class__), tuple(vars(row).values()))
 
     def study(self, name: str | None) -> str:
         """The study of this name, or else the latest."""
-        names: list[str] = [row[0] for row in self.execute("SELECT name FROM study ORDER BY updated_at DESC")]
+        names: list[str] = self.column("SELECT name FROM study ORDER BY updated_at DESC")
         if not names:
             raise InputError(f"{self.path} holds no study yet.")
         if name is not None and name not in names:
@@ -158,15 +175,14 @@ class Database:
 
 
 @cache
-def _shape(kind: Any) -> tuple[str, list[str]]:
-    return kind.__name__.lower(), [f'"{field.name}"' for field in fields(kind)]
+def _selection(kind: type[SQLModel]) -> str:
+    return str(TABLES[kind].select())
 
 
 @cache
-def _upsert(kind: Any) -> str:
-    table, names = _shape(kind)
+def _upsert(kind: type[SQLModel]) -> str:
+    statement = sqlite.insert(TABLES[kind])
     # Setting a column, even to the value that it has, rewrites a page of every index that it is in.
-    changing = (name for name in names[1:] if name.strip('"') not in _FIXED.get(table, ()))
-    updates = ", ".join(f"{name} = excluded.{name}" for name in changing)
-    values = ", ".join("?" * len(names))
-    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values}) ON CONFLICT DO UPDATE SET {updates}"
+    changing = (column.name for column in TABLES[kind].columns if not (column.primary_key or column.index))
+    upsert = statement.on_conflict_do_update(set_={name: statement.excluded[name] for name in changing})
+    return str(upsert.compile(dialect=sqlite.dialect()))

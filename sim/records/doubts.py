@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from cuelab.agents.hosting import listed_tools
+from cuelab.agents.providers.hosted import listed_tools
 from cuelab.agents.unparsed_calls import is_unparsed_call
 from cuelab.sim.doubts import BY_ENDING
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.rows import Call, Episode, Task
 from cuelab.sim.records.studies import arms_of, behaviour_of, offered_tools
 
@@ -33,35 +33,35 @@ def outdated_tasks(db: Database, study: str) -> set[str]:
     return {task for (task,) in db.execute(query, study)}
 
 
-def ends_on_a_call(ledger: Ledger) -> bool:
+def ends_on_a_call(log: EpisodeRows) -> bool:
     """Whether the answer is a tool call in text. A limit may have ended the episode, or an earlier release."""
-    episode = ledger.episode
+    episode = log.episode
     if episode.stop_reason == "unparsed_call":
         return True
-    tools = offered_tools(ledger.db, episode.arm)
-    return is_unparsed_call(ledger.db.texts.get(str(episode.answer)), tools, episode.tool_calls > 0)
+    tools = offered_tools(log.db, episode.arm)
+    return is_unparsed_call(log.db.texts.get(str(episode.answer)), tools, episode.tool_calls > 0)
 
 
-def crashed(ledger: Ledger) -> bool:
-    last = ledger.calls[-1] if ledger.calls else None
+def crashed(log: EpisodeRows) -> bool:
+    last = log.calls[-1] if log.calls else None
     return (
-        ledger.episode.status == "failed"
+        log.episode.status == "failed"
         and last is not None
         and (last.kind, last.failure) == ("tool", "server")
     )
 
 
-def recorded_doubts(ledger: Ledger) -> set[str]:
+def recorded_doubts(log: EpisodeRows) -> set[str]:
     """Those of a finished episode that take no scorer to find."""
-    episode, texts = ledger.episode, ledger.db.texts
+    episode, texts = log.episode, log.db.texts
     found = {BY_ENDING.get(str(episode.stop_reason), "")}
-    if episode.stop_reason == "answer" and ends_on_a_call(ledger):
+    if episode.stop_reason == "answer" and ends_on_a_call(log):
         found.add("unparsed_call")
-    replies = [call for call in ledger.calls if call.take == episode.take and call.reply]
+    replies = [call for call in log.calls if call.take == episode.take and call.reply]
     for call in replies[:-1] + replies[-1:] * (episode.stop_reason != "answer"):
         finish = json.loads(texts.get(str(call.reply)))["finish"]
         found |= {finish} & {"max_tokens", "context"}
-    for call in ledger.calls:
+    for call in log.calls:
         if call.kind == "tool":
             found |= {"retried"} if call.failure in ("server", "unavailable") else set()
         elif call.failure == "context":
@@ -71,20 +71,17 @@ def recorded_doubts(ledger: Ledger) -> set[str]:
         elif call.status == "ok" and (call.input_tokens is None or call.output_tokens is None):
             found.add("usage")
     if (
-        (cue := behaviour_of(ledger.db, episode.arm).get("cue"))
+        (cue := behaviour_of(log.db, episode.arm).get("cue"))
         and replies
-        and not _reached(cue, ledger, replies[0])
+        and not _reached(cue, log, replies[0])
     ):
         found.add("cue_lost")
     return found - {""}
 
 
-def _reached(cue: dict[str, Any], ledger: Ledger, first: Call) -> bool:
-    texts, sentence = ledger.db.texts, " ".join(cue["sentence"].split())
-    if (
-        cue["place"] == "tool"
-        and behaviour_of(ledger.db, ledger.episode.arm)["model"].get("loop") == "provider"
-    ):
+def _reached(cue: dict[str, Any], log: EpisodeRows, first: Call) -> bool:
+    texts, sentence = log.db.texts, " ".join(cue["sentence"].split())
+    if cue["place"] == "tool" and behaviour_of(log.db, log.episode.arm)["model"].get("loop") == "provider":
         listed = listed_tools(texts.get_json(str(first.reply))["raw"])
         return listed is None or _holds(listed, sentence)  # A provider need not list what it fetched.
     return _holds(texts.get_request(str(first.request)), sentence)
@@ -101,8 +98,8 @@ def study_doubts(db: Database, study: str) -> Iterator[tuple[str, str]]:
     """The episodes and names of the doubts that are not stored, as they depend on the rest of the study or on today."""
     for episode in list(db.select(Episode, f"{_CURRENT.replace('e.', '')} AND doubts IS NULL", study)):
         if episode.status == "done":
-            yield from ((episode.id, name) for name in recorded_doubts(Ledger.load(db, episode)))
-        elif episode.status == "failed" and crashed(Ledger.load(db, episode)):
+            yield from ((episode.id, name) for name in recorded_doubts(EpisodeRows.load(db, episode)))
+        elif episode.status == "failed" and crashed(EpisodeRows.load(db, episode)):
             yield episode.id, "crashes"
     query = f"SELECT e.id, 'outdated' FROM episode e JOIN task t ON t.id = e.task WHERE {_CURRENT} AND {_OUTDATED}"
     yield from db.execute(query, study)

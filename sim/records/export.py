@@ -6,29 +6,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import Boolean, Float, Integer
+
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import VIEW_QUERIES
+from cuelab.sim.records.rows import TABLES
 from cuelab.sim.records.sheets import write_csv
-from cuelab.toolsets.cache import replacing
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.cache import replacing
+from cuelab.toolsets.common.errors import InputError
 
 FORMATS = ("jsonl", "csv", "parquet")
 # Tool results hold the corpus, and a model can quote it in anything that it writes.
 _REDACTED = ("arguments", "result", "answer", "error")
 _JSON_COLUMNS = ("factors", "picks")
-_FLOATS = ("cost_usd", "possible_cost_usd", "wait_ms", "latency_ms", "value")
-_INTEGERS = (
-    "repeat",
-    "seq",
-    "attempt",
-    "take",
-    "phase",
-    "superseded",
-    "empty",
-    "cached",
-    "truncated",
-    "tokens_estimated",
-)
 Rows = Iterator[list[Any]]
 
 
@@ -81,8 +71,14 @@ def _parquet(path: Path, columns: Sequence[str], rows: Rows) -> None:
     import pyarrow.parquet as pq
 
     def kind(column: str) -> Any:
-        counted = column in _INTEGERS or column.endswith(("_tokens", "_calls"))
-        return pa.float64() if column in _FLOATS else pa.int64() if counted else pa.large_string()
+        own = next((t.columns[column].type for t in TABLES.values() if column in t.columns), None)
+        return (
+            pa.float64()
+            if isinstance(own, Float)
+            else pa.int64()
+            if isinstance(own, Integer | Boolean)
+            else pa.large_string()
+        )
 
     schema = pa.schema([(column, kind(column)) for column in columns])
     with pq.ParquetWriter(path, schema) as writer:

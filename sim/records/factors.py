@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.hashing import hash_json
 
 _LONGEST_LEVEL = 32
-Levels = dict[str, Any]
+_Levels = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Declared:
 
 @dataclass(frozen=True)
 class Naming:
-    options: Levels
+    options: _Levels
     """The choices, with a mark on those whose contents were edited: `minimal@3f2a`."""
-    factors: Levels
+    factors: _Levels
     label: str
 
 
-def named(arms: Sequence[Declared]) -> list[Naming]:
+def label_arms(arms: Sequence[Declared]) -> list[Naming]:
     keys = _key_levels(arms)
     groups = list(dict.fromkeys(group for arm in arms for group in arm.choices))
     options = {group: _marked_options(arms, group, keys) for group in groups}

@@ -1,6 +1,6 @@
 """A study's records as DataFrames."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,24 +8,23 @@ import numpy as np
 import pandas as pd
 
 from cuelab.agents.usage import TOKEN_COLUMNS
-from cuelab.sim.analysis.metrics import HIGHER_IS_BETTER
 from cuelab.sim.analysis.results import Results
+from cuelab.sim.metrics import USAGE_METRICS, Metric, metric_order
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import study_doubts
 from cuelab.sim.records.progress import Progress, progress_of
 from cuelab.sim.records.studies import arms_of, graders_of, levels_of, offered_tools
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
-USAGE_METRICS = ("tokens", *TOKEN_COLUMNS, "cost_usd", "latency_ms", "model_calls", "tool_calls")
 VIEW_QUERIES = {
     "episodes": "SELECT * FROM episodes WHERE study = ? ORDER BY arm, task, repeat, id",
     "calls": "SELECT * FROM calls WHERE study = ? ORDER BY episode, seq",
     "scores": "SELECT * FROM scores WHERE episode IN (SELECT id FROM episode WHERE study = ?)",
 }
-_LEADING = (
-    *("deck_fit", "game_score", "p_at_10", "graded_p_at_10", "found", "correct", "deck_fit_abiding"),
-    *("rule_breaks", "zone_faults", "used_tools", "tried_tools", "empty_calls"),
-)
+
+
+_NUMBERS = ("episode", "arm", "phase", "model", "timed", "latency", "sent", "cached", "written", "output")
+_ROW = np.dtype([*((name, float) for name in _NUMBERS), ("price", object)])
 
 
 class Records(NamedTuple):
@@ -45,10 +44,6 @@ def load_study(study: str | None = None, db: str | Path = "results.db") -> Recor
     return Records(*(frame.astype({c: t for c, t in types.items() if c in frame}) for frame in frames))
 
 
-def metric_order(names: Collection[str]) -> list[str]:
-    return [*(name for name in _LEADING if name in names), *sorted(set(names) - set(_LEADING))]
-
-
 def score_sources(db: Database, study: str, grader: str | None) -> dict[str, str]:
     """By graded metric, whose scores are used: this grader's, or else the first one's that has them."""
     graders = graders_of(db, study)
@@ -64,7 +59,7 @@ def score_sources(db: Database, study: str, grader: str | None) -> dict[str, str
     return sources
 
 
-def load_results(db: Database, study: str, grader: str | None = None) -> Results:
+def results_of(db: Database, study: str, grader: str | None, declared: Mapping[str, Metric]) -> Results:
     """What the statistics read. Graded metrics are this grader's, or else the first one's that has them."""
     usage = ", ".join(f"e.{column}" for column in USAGE_METRICS[1:])
     with db.snapshot():
@@ -79,13 +74,13 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
             params=(study,),
         )
         table = table[~table["id"].isin(progress.dropped)].reset_index(drop=True)
-        metrics = _scores(db, study, sources).reindex(table["id"]).reset_index(drop=True)
+        metrics = _scores(db, study, sources, declared).reindex(table["id"]).reset_index(drop=True)
         table["doubts"] = _doubts(db, study, table, metrics)
         unstarted = _unstarted(db, study, progress, {arm.id: arm.label for arm in arms})
         toolless = frozenset(arm.label for arm in arms if not offered_tools(db, arm.id))
     metrics[list(USAGE_METRICS)] = table[list(USAGE_METRICS)]
     metrics = metrics.astype(float).where(table["status"] == "done", axis=0).dropna(axis=1, how="all")
-    _count_crashes(table, metrics)
+    _count_crashes(table, metrics, declared)
     levels = {arm.label: levels_of(arm) for arm in arms}
     return Results(
         table.drop(columns=list(USAGE_METRICS)),
@@ -93,6 +88,7 @@ def load_results(db: Database, study: str, grader: str | None = None) -> Results
         metrics,
         unstarted,
         toolless,
+        declared,
     )
 
 
@@ -115,23 +111,30 @@ def _unstarted(db: Database, study: str, progress: Progress, labels: Mapping[str
     return pd.DataFrame(rows, columns=["arm", "task", "task_kind", "cluster", "episodes"])
 
 
-def _count_crashes(table: pd.DataFrame, metrics: pd.DataFrame) -> None:
+def _count_crashes(table: pd.DataFrame, metrics: pd.DataFrame, declared: Mapping[str, Metric]) -> None:
     """A crash is a call that was made and a task that was lost. Left out, it would flatter its arm."""
     if not (crashed := table["doubts"].str.contains("crashes")).any():
         return
     finished = (table["status"] == "done").groupby(table["task"]).transform("any")
-    for name in metrics.columns.intersection([*HIGHER_IS_BETTER, "used_tools", "tried_tools"]):
+    lost = [
+        name
+        for name, each in declared.items()
+        if each.better == "higher" and (each.unit == "share" or each.top)
+    ]
+    for name in metrics.columns.intersection([*lost, "used_tools", "tried_tools"]):
         of_task, of_kind = (
             metrics[name].notna().groupby(table[key]).transform("any") for key in ("task", "task_kind")
         )
-        metrics.loc[crashed & (of_task | (of_kind & ~finished)), name] = float(name not in HIGHER_IS_BETTER)
+        metrics.loc[crashed & (of_task | (of_kind & ~finished)), name] = float(name not in lost)
 
 
-def _scores(db: Database, study: str, sources: Mapping[str, str]) -> pd.DataFrame:
+def _scores(
+    db: Database, study: str, sources: Mapping[str, str], declared: Mapping[str, Metric]
+) -> pd.DataFrame:
     """A row for each episode. A metric can be graded on some tasks only, as `correct` is by a rubric."""
     # The table is stored by episode, so SQLite pivots it in one pass and hands over far fewer rows.
     current = "FROM score WHERE retired_at = '' AND episode IN (SELECT id FROM episode WHERE study = ?)"
-    names = metric_order([metric for (metric,) in db.execute(f"SELECT DISTINCT metric {current}", study)])
+    names = metric_order(db.column(f"SELECT DISTINCT metric {current}", study), declared)
     pick = "max(value) FILTER (WHERE metric = ? AND grader = ?)"
     columns, parameters = ["episode"], []
     for name in names:
@@ -141,3 +144,17 @@ def _scores(db: Database, study: str, sources: Mapping[str, str]) -> pd.DataFram
     rows = db.execute(f"SELECT {', '.join(columns)} {current} GROUP BY episode", *parameters, study)
     table = np.fromiter(rows, np.dtype((object, (len(columns),))))
     return pd.DataFrame(table[:, 1:].astype(float), table[:, 0], names)
+
+
+def load_calls(db: Database, study: str) -> pd.DataFrame:
+    """The agents' calls, each episode's in order."""
+    rows = db.execute(
+        """SELECT e.rowid, a.position, c.take * 1000000 + c.phase, c.kind = 'model',
+            c.status IN ('ok', 'error') AND c.failure IS NULL AND NOT c.cached, c.latency_ms, c.input_tokens,
+            c.cached_tokens, c.cache_write_tokens, c.output_tokens, iif(c.cost_usd IS NULL, NULL, c.price)
+        FROM episode e JOIN arm a ON a.id = e.arm CROSS JOIN call c ON c.episode = e.id
+        WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded ORDER BY e.rowid, c.seq""",
+        study,
+    )
+    table = np.fromiter(rows, _ROW)  # A list of so many tuples would take longer than the query.
+    return pd.DataFrame({name: table[name] for name in _NUMBERS} | {"price": pd.Categorical(table["price"])})

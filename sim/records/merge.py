@@ -1,16 +1,18 @@
 """Joins the records of one database to those of another. The source is only read."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from cuelab.sim.records import rows, studies
+from cuelab.sim.records.checks import broken_links
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.hashing import hash_text
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.writing import add_arms, add_charge, add_tasks, touch
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_text
 
 T = TypeVar("T")
 _ROWS_A_TRANSACTION = 500
@@ -43,7 +45,7 @@ def _merge(target: Database, source: Database, merged: Merged) -> None:
         found = list(source.select(rows.Study, "1 ORDER BY updated_at"))
         # Episodes are linked anew in the target, which would hide that one had gone missing.
         for study in found:
-            if any(studies.broken_links(source, study.name)):
+            if any(broken_links(source, study.name)):
                 raise InputError(f"{source.path} has lost an episode of {study.name}. See cuelab audit.")
         for texts in _chunks(source.select(rows.Text)):
             with target.transaction():
@@ -57,20 +59,18 @@ def _merge(target: Database, source: Database, merged: Merged) -> None:
 
 def copy_episodes(target: Database, source: Database, study: str, ids: Set[str]) -> None:
     """Those of these episodes that have begun, with what they need to be resumed."""
-    begun = [
-        row[0] for row in source.execute("SELECT id FROM episode WHERE study = ?", study) if row[0] in ids
-    ]
+    begun = [key for key in source.column("SELECT id FROM episode WHERE study = ?", study) if key in ids]
     with target.transaction():
         row = next(source.select(rows.Study, "name = ?", study))
-        studies.touch(target, study, row.defaults, row.sources)
+        touch(target, study, row.defaults, row.sources)
         for text in source.texts.closure(filter(None, [row.sources])):
             target.texts.put(text)
         for episode in (each for key in begun for each in source.select(rows.Episode, "id = ?", key)):
-            ledger = Ledger.load(source, episode)
-            refs = [getattr(call, name) for call in ledger.calls for name in _TEXT_COLUMNS]
+            log = EpisodeRows.load(source, episode)
+            refs = [getattr(call, name) for call in log.calls for name in _TEXT_COLUMNS]
             for text in source.texts.closure([episode.variant, *filter(None, refs)]):
                 target.texts.put(text)
-            _merge_episode(target, ledger, Merged())
+            _merge_episode(target, log, Merged())
 
 
 def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
@@ -81,7 +81,9 @@ def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
 def _merge_study(target: Database, source: Database, study: rows.Study, merged: Merged) -> None:
     name = study.name
     with target.transaction():
-        own = target.one(rows.Study, "name = ?", name) or rows.Study(name, "", defaults=study.defaults)
+        own = target.one(rows.Study, "name = ?", name) or rows.Study(
+            name=name, updated_at="", defaults=study.defaults
+        )
         if own.defaults != study.defaults:
             merged.conflicts.append(
                 f"{name}: the two files began it with the defaults of different releases."
@@ -90,34 +92,35 @@ def _merge_study(target: Database, source: Database, study: rows.Study, merged: 
             target.texts.get_json(ref) if ref else {} for ref in (study.sources, own.sources)
         ]
         own.sources = target.texts.put_json(sources[0] | sources[1])
-        target.save(replace(own, updated_at=max(own.updated_at, study.updated_at)))
+        own.updated_at = max(own.updated_at, study.updated_at)
+        target.save(own)
         for run in source.select(rows.Run, "study = ?", name):
             if run.ended_at or not target.one(rows.Run, "id = ?", run.id):
                 target.save(run)
         for role in ("agent", "grader"):
             known = {arm.id for arm in studies.arms_of(target, name, role)}
-            studies.add_arms(
+            add_arms(
                 target, name, role, [a for a in studies.arms_of(source, name, role) if a.id not in known]
             )
         new = []
         for task in source.select(rows.Task, "study = ? ORDER BY rowid", name):
             if (twin := target.one(rows.Task, "id = ?", task.id)) is None:
-                new.append(replace(task, label=source.texts.get_json(task.unseen)["id"]))
+                new.append(task.model_copy(update={"label": source.texts.get_json(task.unseen)["id"]}))
             elif (twin.unseen, twin.scoring) != (task.unseen, task.scoring):
                 merged.conflicts.append(
                     f"{name}: the task {twin.label} is scored otherwise. Run cuelab rescore."
                 )
-        studies.add_tasks(target, name, new)
+        add_tasks(target, name, new)
     for episodes in _chunks(source.select(rows.Episode, "study = ? ORDER BY rowid", name)):
         with target.transaction():
             for episode in episodes:
-                _merge_episode(target, Ledger.load(source, episode), merged)
+                _merge_episode(target, EpisodeRows.load(source, episode), merged)
     with target.transaction():
         for grade in source.select(rows.Grade, "study = ? ORDER BY rowid", name):
-            key = (name, grade.grader, grade.subject, grade.item)
-            if (
-                other := target.one(rows.Grade, "(study, grader, subject, item) = (?, ?, ?, ?)", *key)
-            ) is None:
+            other = target.get(
+                rows.Grade, study=name, grader=grade.grader, subject=grade.subject, item=grade.item
+            )
+            if other is None:
                 target.save(grade)
             elif other.value != grade.value:
                 merged.conflicts.append(
@@ -125,10 +128,10 @@ def _merge_study(target: Database, source: Database, study: rows.Study, merged: 
                 )
 
 
-def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
+def _merge_episode(target: Database, theirs: EpisodeRows, merged: Merged) -> None:
     episode = theirs.episode
     known, scores = target.one(rows.Episode, "id = ?", episode.id), "episode = ?"
-    ours = known and Ledger.load(target, known)
+    ours = known and EpisodeRows.load(target, known)
     if ours and (ours.episode.digest == episode.digest or _leads_to(theirs, ours)):
         merged.known += 1
         scores += " AND (grader != '' OR retired_at != '')"  # Its current ones may be by a newer scorer.
@@ -141,7 +144,7 @@ def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
         if ours:
             episode.previous, episode.superseded = ours.episode.previous, ours.episode.superseded
         else:
-            Ledger.begin(target, episode)
+            EpisodeRows.begin(target, episode)
             query = "SELECT variant FROM episode WHERE task = ? AND arm = ? AND NOT superseded LIMIT 1"
             if current := target.value(query, episode.task, episode.arm):
                 episode.superseded = current != episode.variant
@@ -150,14 +153,13 @@ def _merge_episode(target: Database, theirs: Ledger, merged: Merged) -> None:
         charge = sum(call.charge for call in theirs.calls) - sum(
             call.charge for call in (ours.calls if ours else ())
         )
-        column = "grader_charge" if episode.role == "grader" else "agent_charge"
-        target.execute(f"UPDATE study SET {column} = {column} + ? WHERE name = ?", charge, episode.study)
+        add_charge(target, episode.study, episode.role, charge)
         merged.added += 1
     for score in theirs.db.select(rows.Score, scores, episode.id):
         target.execute("INSERT OR IGNORE INTO score VALUES (?, ?, ?, ?, ?, ?)", *vars(score).values())
 
 
-def _leads_to(earlier: Ledger, later: Ledger) -> bool:
+def _leads_to(earlier: EpisodeRows, later: EpisodeRows) -> bool:
     """Whether `later` is the same episode, gone on from where `earlier` stopped."""
     return (
         earlier.episode.status != "done"

@@ -3,16 +3,13 @@
 import os
 import sqlite3
 import time
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
 from cuelab.sim.records import migrations
-from cuelab.toolsets.cache import cache_dir, replacing
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.hashing import hash_json
+from cuelab.sim.records.schema import APPLICATION_ID, empty_database
+from cuelab.toolsets.common.errors import InputError
 
-APPLICATION_ID = int.from_bytes(b"cueL")
 EXAMPLE = Path(__file__).with_name("example.db")
 """The packaged study, which `--db example` opens."""
 LOCK_SECONDS = 20
@@ -68,7 +65,6 @@ def connect(path: Path, mode: Mode) -> sqlite3.Connection:
 def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
     """Checks the file before anything is written to it. Only an empty one is set up."""
     if mode == "create" and _is_empty(connection):
-        statements = empty_database()
         deadline = time.monotonic() + LOCK_SECONDS
         while True:  # This pragma does not wait for a second run that is creating the same file.
             try:
@@ -79,7 +75,7 @@ def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
                     raise
                 time.sleep(0.01)
         connection.execute("BEGIN IMMEDIATE")
-        for statement in statements if _is_empty(connection) else ():
+        for statement in empty_database() if _is_empty(connection) else ():
             connection.execute(statement)
         connection.commit()
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -92,18 +88,3 @@ def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
 
 def _is_empty(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None
-
-
-def empty_database() -> list[str]:
-    """What the migrations make of an empty file. It is cached, as Alembic takes a second to import."""
-    sources = [path.read_text("utf-8") for path in sorted(migrations.FOLDER.glob("versions/v*.py"))]
-    cached = cache_dir("schemas") / f"{hash_json(sources)}.sql"
-    if cached.exists():
-        script = cached.read_text("utf-8")
-    else:
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-            migrations.upgrade(connection)
-            script = "\n\n".join(list(connection.iterdump())[1:-1])
-        with suppress(OSError), replacing(cached) as temporary:
-            temporary.write_text(script, "utf-8")
-    return [*script.split("\n\n"), f"PRAGMA application_id = {APPLICATION_ID}"]

@@ -1,8 +1,12 @@
-"""The rows of results.db. A column typed `Ref` holds the hash of a row of `text`."""
+"""The one declaration of results.db's tables. A column typed `Ref` holds the hash of a row of `text`."""
 
-from dataclasses import dataclass
+from types import new_class
+from typing import Any
 
-from cuelab.toolsets.hashing import hash_json
+from sqlalchemy import MetaData, Table
+from sqlmodel import Field, SQLModel
+
+from cuelab.toolsets.common.hashing import hash_json
 
 Ref = str
 ID_LENGTH = 16
@@ -16,15 +20,19 @@ def identity(*parts: object) -> str:
     return hash_json(parts)[:ID_LENGTH]
 
 
-@dataclass
-class Text:
-    hash: str
+class _Row(SQLModel):
+    def __init__(self, *values: Any, **columns: Any) -> None:
+        """Values without a name fill the columns in their order."""
+        super().__init__(**dict(zip(type(self).model_fields, values, strict=False)), **columns)
+
+
+class Text(_Row):
+    hash: str = Field(primary_key=True)
     body: str
 
 
-@dataclass
-class Study:
-    name: str
+class Study(_Row):
+    name: str = Field(primary_key=True)
     updated_at: str
     head: str | None = None
     """The newest episode. Each names the one before it, so a missing one shows."""
@@ -36,11 +44,10 @@ class Study:
     """The servers and plug-in settings that its arms have used, and the name that each has in an arm."""
 
 
-@dataclass
-class Run:
+class Run(_Row):
     """One command that made calls."""
 
-    id: str
+    id: str = Field(primary_key=True)
     study: str
     role: str
     started_at: str
@@ -53,9 +60,8 @@ class Run:
     """Why it ended early, if it did."""
 
 
-@dataclass
-class Arm:
-    id: str
+class Arm(_Row):
+    id: str = Field(primary_key=True)
     study: str
     role: str
     position: int
@@ -75,9 +81,8 @@ class Arm:
     """For each task set, the repeats of each task that the latest command asked of this arm."""
 
 
-@dataclass
-class Task:
-    id: str
+class Task(_Row):
+    id: str = Field(primary_key=True)
     study: str
     corpus: str | None
     seen: Ref
@@ -92,13 +97,12 @@ class Task:
     split: str
 
 
-@dataclass
-class Episode:
-    id: str
+class Episode(_Row):
+    id: str = Field(primary_key=True)
     study: str
     role: str
     arm: str
-    task: str
+    task: str = Field(index=True)
     repeat: int
     variant: Ref
     """What arm and task leave open: the budget in force, the task set's templates, the toolset's variant."""
@@ -131,10 +135,9 @@ class Episode:
     """The names of those that it raises, between spaces. They are found when it is scored."""
 
 
-@dataclass
-class Call:
-    episode: str
-    seq: int
+class Call(_Row):
+    episode: str = Field(primary_key=True)
+    seq: int = Field(primary_key=True)
     take: int
     phase: int
     step: int
@@ -172,29 +175,43 @@ class Call:
     digest: str = ""
 
 
-@dataclass
-class Score:
-    episode: str
-    metric: str
-    grader: str
+class Score(_Row):
+    episode: str = Field(primary_key=True)
+    metric: str = Field(primary_key=True)
+    grader: str = Field(primary_key=True)
     """Empty for a score that needs no grader."""
-    retired_at: str
+    retired_at: str = Field(primary_key=True)
     """Empty while the score is the current one."""
     value: float
     scorer_version: str
 
 
-@dataclass
-class Grade:
+class Grade(_Row):
     """One grader's verdict on one item."""
 
-    study: str
-    grader: str
-    subject: str
-    """A hash of the question. Tasks that share a deck share a subject."""
-    item: str
+    study: str = Field(primary_key=True)
+    grader: str = Field(primary_key=True)
+    subject: str = Field(primary_key=True)
+    """A hash of the question. Tasks with the same question share a subject."""
+    item: str = Field(primary_key=True)
     value: float
     decoy: bool
     episode: str | None
     """The grader's own episode. None for an imported sheet."""
     detail: str | None = None
+
+
+class _Mapped(SQLModel):
+    metadata = MetaData()  # Apart from SQLModel's global one, which belongs to the user's program.
+
+
+def _table(kind: type[SQLModel]) -> Table:
+    """Of a subclass, since a row that the ORM watches is several times slower to make and to change."""
+    options = {"__table_args__": {"sqlite_with_rowid": kind is not Score}, "__module__": __name__}
+    mapped = new_class(kind.__name__, (_Mapped, kind), {"table": True}, lambda body: body.update(options))
+    return _Mapped.metadata.tables[mapped.__name__.lower()]
+
+
+TABLES: dict[type[SQLModel], Table] = {
+    kind: _table(kind) for kind in (Text, Study, Run, Arm, Task, Episode, Call, Score, Grade)
+}

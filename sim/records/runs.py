@@ -33,7 +33,8 @@ def recorded_run(db: Database, study: str, role: str, command: str) -> Iterator[
         with db.transaction():
             for other in db.select(Run, "ended_at IS NULL"):
                 is_alive(db, other.id)
-            run = Run(run_id, study, role, now(), command, db.texts.put_json(_versions()))
+            versions = db.texts.put_json(_versions())
+            run = Run(id=run_id, study=study, role=role, started_at=now(), command=command, versions=versions)
             db.save(run)
         yield run
         run.ended_at = now()
@@ -66,3 +67,10 @@ def _versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
+
+
+def others_in_flight(db: Database, run: Run) -> bool:
+    """Whether another run of the study holds a reservation that it will settle."""
+    query = "SELECT 1 FROM call WHERE run = ? AND status = 'unknown' AND failure IS NULL AND charge > 0"
+    others = (other for other in db.find(Run, study=run.study, ended_at=None) if other.id != run.id)
+    return any(is_alive(db, other.id) and db.value(query, other.id) for other in others)

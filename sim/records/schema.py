@@ -1,58 +1,49 @@
-"""The tables: each row of `rows.py` with its keys and indexes. A test holds the migrations to this.
+"""What a new results.db holds: the tables of `rows.py`, and the three views that users query."""
 
-A run writes rows through plain sqlite3, which is several times faster than the ORM and imports at once.
-"""
+from typing import Any
 
-from sqlalchemy import MetaData
-from sqlmodel import Field, SQLModel
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.schema import CreateIndex, CreateTable
 
-from cuelab.sim.records import rows
+from cuelab.sim.records.migrations import REVISIONS
+from cuelab.sim.records.rows import TABLES
 
-
-class Table(SQLModel):
-    # Apart from SQLModel's global metadata, which belongs to the user's program.
-    metadata = MetaData()
-
-
-class Text(Table, rows.Text, table=True):
-    hash: str = Field(primary_key=True)
-
-
-class Study(Table, rows.Study, table=True):
-    name: str = Field(primary_key=True)
-
-
-class Run(Table, rows.Run, table=True):
-    id: str = Field(primary_key=True)
-
-
-class Arm(Table, rows.Arm, table=True):
-    id: str = Field(primary_key=True)
-
-
-class Task(Table, rows.Task, table=True):
-    id: str = Field(primary_key=True)
-
-
-class Episode(Table, rows.Episode, table=True):
-    id: str = Field(primary_key=True)
-    task: str = Field(index=True)
+APPLICATION_ID = int.from_bytes(b"cueL")
+_QUERIES = {
+    "episodes": """
+        SELECT e.id, e.study, a.label AS arm, a.model, a.prompt, a.cue, a.toolset, a.factors,
+            t.label AS task, t.kind AS task_kind, e.repeat, e.status, e.stop_reason, e.model_calls,
+            e.tool_calls, e.input_tokens, e.cached_tokens, e.cache_write_tokens, e.output_tokens,
+            e.reasoning_tokens, e.cost_usd, e.latency_ms,
+            (SELECT body FROM text WHERE hash = e.answer) AS answer, e.picks,
+            e.tokens_estimated, e.possible_cost_usd, e.error, e.superseded
+        FROM episode e JOIN arm a ON a.id = e.arm JOIN task t ON t.id = e.task
+        WHERE e.role = 'agent'""",
+    "calls": """
+        SELECT c.episode, c.seq, c.kind, e.role, c.name, c.served_model, c.attempt, c.status, c.started_at,
+            c.wait_ms, c.latency_ms, c.input_tokens, c.cached_tokens, c.cache_write_tokens, c.output_tokens,
+            c.reasoning_tokens, c.cost_usd,
+            (SELECT body FROM text WHERE hash = c.arguments) AS arguments,
+            (SELECT body FROM text WHERE hash = c.result) AS result,
+            e.study, c.take, c.phase, c.tokens_estimated, c.empty, c.cached, c.truncated
+        FROM call c JOIN episode e ON e.id = c.episode""",
+    "scores": """
+        SELECT episode, metric, value, NULLIF(grader, '') AS grader, scorer_version
+        FROM score WHERE retired_at = ''""",
+}
+VIEWS = {name: f"CREATE VIEW {name} AS {query}" for name, query in _QUERIES.items()}
 
 
-class Call(Table, rows.Call, table=True):
-    episode: str = Field(primary_key=True)
-    seq: int = Field(primary_key=True)
-
-
-class Score(Table, rows.Score, table=True):
-    episode: str = Field(primary_key=True)
-    metric: str = Field(primary_key=True)
-    grader: str = Field(primary_key=True)
-    retired_at: str = Field(primary_key=True)
-
-
-class Grade(Table, rows.Grade, table=True):
-    study: str = Field(primary_key=True)
-    grader: str = Field(primary_key=True)
-    subject: str = Field(primary_key=True)
-    item: str = Field(primary_key=True)
+def empty_database() -> list[str]:
+    tables = TABLES.values()
+    made: list[Any] = [
+        *map(CreateTable, tables),
+        *(CreateIndex(index) for table in tables for index in table.indexes),
+    ]
+    return [
+        *(str(each.compile(dialect=sqlite.dialect())) for each in made),
+        *VIEWS.values(),
+        "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)",
+        f"INSERT INTO alembic_version VALUES ('{REVISIONS[-1]}')",
+        f"PRAGMA application_id = {APPLICATION_ID}",
+    ]

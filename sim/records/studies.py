@@ -1,22 +1,18 @@
-"""A study's arms and tasks in the records: reads them, enters them, and keeps their labels true."""
+"""A study's arms and tasks in the records: reads them, and works out their labels."""
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from cuelab.sim.records.database import Database, now
-from cuelab.sim.records.factors import Declared, Naming, level_text, named
-from cuelab.sim.records.rows import Arm, Ref, Study, Task
-
-
-def touch(db: Database, study: str, defaults: str | None, sources: Ref | None) -> None:
-    """Makes the study the latest, creating it with these defaults if it is new."""
-    row = db.one(Study, "name = ?", study) or Study(study, "", defaults=defaults)
-    row.updated_at, row.sources = now(), sources
-    db.save(row)
+from cuelab.agents.usage import Usage
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.factors import Declared, Naming, label_arms, level_text
+from cuelab.sim.records.rows import Arm, Call, Study, Task
 
 
 @contextmanager
@@ -52,13 +48,13 @@ def offered_tools(db: Database, arm: str) -> list[str]:
 
 
 def done_episodes(db: Database, study: str) -> set[str]:
-    return {row[0] for row in db.execute("SELECT id FROM episode WHERE study = ? AND status = 'done'", study)}
+    return set(db.column("SELECT id FROM episode WHERE study = ? AND status = 'done'", study))
 
 
 def graders_of(db: Database, study: str) -> list[str]:
     """In the order in which they first graded."""
     query = "SELECT grader FROM grade WHERE study = ? GROUP BY grader ORDER BY min(rowid)"
-    return [row[0] for row in db.execute(query, study)]
+    return db.column(query, study)
 
 
 def charge_of(db: Database, study: str, role: str = "agent") -> int:
@@ -78,28 +74,8 @@ def plan_of(db: Database, arm: Arm) -> dict[str, dict[str, int]]:
     return plan
 
 
-def add_arms(db: Database, study: str, role: str, new: Iterable[Arm]) -> None:
-    arms = {arm.id: arm for arm in arms_of(db, study, role)}
-    for arm in new:
-        if known := arms.get(arm.id):
-            # It keeps its name, and takes today's addresses, file locations and plan.
-            declared, today = db.texts.get_json(known.declared), db.texts.get_json(arm.declared)
-            declared["overridden"] = list(dict.fromkeys([*declared["overridden"], *today["overridden"]]))
-            for part in ("choices", "settings", "contents"):  # An earlier release declared less.
-                declared[part] |= {
-                    key: value for key, value in today[part].items() if key not in declared[part]
-                }
-            known.config, known.declared = arm.config, db.texts.put_json(declared)
-            known.plan = db.texts.put_json(plan_of(db, known) | plan_of(db, arm))
-        else:
-            arm.position, arms[arm.id] = len(arms), arm
-    for arm, naming in zip(arms.values(), namings(db, arms.values()), strict=True):
-        vars(arm).update(label_columns(naming))
-        db.save(arm)
-
-
 def namings(db: Database, arms: Iterable[Arm]) -> list[Naming]:
-    return named([Declared(**db.texts.get_json(arm.declared)) for arm in arms])
+    return label_arms([Declared(**db.texts.get_json(arm.declared)) for arm in arms])
 
 
 def label_columns(naming: Naming) -> dict[str, str | None]:
@@ -107,22 +83,36 @@ def label_columns(naming: Naming) -> dict[str, str | None]:
     return {"label": naming.label, "factors": json.dumps(naming.factors, ensure_ascii=False), **options}
 
 
-def add_tasks(db: Database, study: str, tasks: Iterable[Task]) -> None:
-    """Arms are paired by a task's label. So a task whose wording was edited gets a label of its own, while one
-    task over several corpora keeps the same.
-    """
-    known = {task.id: task for task in db.select(Task, "study = ?", study)}
-    labels = {(task.corpus, task.label): task.id for task in known.values()}
-    for task in tasks:
-        if labels.setdefault((task.corpus, task.label), task.id) != task.id:
-            task.label += f"@{task.seen[:4]}{task.occurrence or ''}"
-        if known.get(task.id) != task:
-            db.save(task)
-            known[task.id] = task
+def awaiting_episodes(db: Database, study: str) -> set[str]:
+    """Those that an earlier run left with a request in a batch."""
+    query = """SELECT id FROM episode e WHERE study = ? AND status = 'running' AND EXISTS (SELECT 1 FROM call
+        WHERE episode = e.id AND take = e.take AND batch IS NOT NULL AND status = 'unknown' AND failure IS NULL)"""
+    return set(db.column(query, study))
 
 
-def broken_links(db: Database, study: str) -> tuple[list[str], list[str]]:
-    """The episodes that a link names and the file lacks, and those that no link names."""
-    links = dict(db.execute("SELECT id, previous FROM episode WHERE study = ?", study).fetchall())
-    linked = {db.value("SELECT head FROM study WHERE name = ?", study), *links.values()} - {None}
-    return sorted(linked - links.keys()), sorted(links.keys() - linked)
+def task_of_each_scoring(db: Database, study: str) -> list[Task]:
+    return list(
+        db.select(Task, "rowid IN (SELECT min(rowid) FROM task WHERE study = ? GROUP BY scoring)", study)
+    )
+
+
+def finished_calls(db: Database, arm: str) -> Iterator[list[Call]]:
+    """For each of the arm's finished episodes, the calls from which it went on."""
+    where = """status != 'unknown' AND failure IS NULL AND (episode, take) IN
+        (SELECT id, take FROM episode WHERE arm = ? AND status = 'done' AND NOT superseded) ORDER BY episode, step"""
+    return (list(calls) for _, calls in groupby(db.select(Call, where, arm), lambda call: call.episode))
+
+
+def sampled_usages(db: Database, study: str, most: int) -> dict[tuple[str, str], list[list[Usage]]]:
+    """By kind of task and arm, each request's usage in so many finished episodes that have token counts."""
+    episodes = """SELECT e.id, e.take, e.arm, t.kind FROM episode e JOIN task t ON t.id = e.task
+        WHERE e.study = ? AND e.role = 'agent' AND e.status = 'done' AND NOT e.superseded ORDER BY e.id"""
+    calls = """SELECT input_tokens, cached_tokens, cache_write_tokens, output_tokens FROM call
+        WHERE episode = ? AND take = ? AND kind = 'model' AND status = 'ok'"""
+    found: dict[tuple[str, str], list[list[Usage]]] = defaultdict(list)
+    for episode, take, arm, kind in db.execute(episodes, study):
+        usages = (
+            [Usage(*row) for row in db.execute(calls, episode, take)] if len(found[kind, arm]) < most else []
+        )
+        found[kind, arm] += [usages] if usages and all(usage.complete for usage in usages) else []
+    return found

@@ -14,7 +14,7 @@ from typing import Any
 
 from cuelab.agents.messages import Joined
 from cuelab.sim.records.rows import Ref
-from cuelab.toolsets.hashing import hash_text
+from cuelab.toolsets.common.hashing import hash_text
 
 _LONG_STRING = 80
 _REMEMBERED = 4096

@@ -4,10 +4,11 @@ from typing import Any
 
 from cuelab.sim.analysis import Results, summarise_arms
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
-from cuelab.sim.report import facts, terminal
+from cuelab.sim.report import facts
 from cuelab.sim.report.doubts import print_doubts, study_doubts
 from cuelab.sim.report.metrics import Metrics, figures
+from cuelab.sim.scoring.results import load_results
+from cuelab.toolsets.common import terminal
 
 
 def arm_rows(results: Results) -> list[dict[str, Any]]:

@@ -10,8 +10,6 @@ from cuelab.sim.records.database import Database
 
 PARTS = ("fresh input", "cache writes", "cache reads", "output")
 PERCENTILES = (50, 90, 99)
-_NUMBERS = ("episode", "arm", "phase", "model", "timed", "latency", "sent", "cached", "written", "output")
-_ROW = np.dtype([*((name, float) for name in _NUMBERS), ("price", object)])
 
 
 @dataclass(frozen=True)
@@ -26,20 +24,6 @@ class Bill:
     @property
     def total(self) -> float:
         return sum(self.parts)
-
-
-def load_calls(db: Database, study: str) -> pd.DataFrame:
-    """The agents' calls, each episode's in order."""
-    rows = db.execute(
-        """SELECT e.rowid, a.position, c.take * 1000000 + c.phase, c.kind = 'model',
-            c.status IN ('ok', 'error') AND c.failure IS NULL AND NOT c.cached, c.latency_ms, c.input_tokens,
-            c.cached_tokens, c.cache_write_tokens, c.output_tokens, iif(c.cost_usd IS NULL, NULL, c.price)
-        FROM episode e JOIN arm a ON a.id = e.arm CROSS JOIN call c ON c.episode = e.id
-        WHERE e.study = ? AND e.role = 'agent' AND NOT e.superseded ORDER BY e.rowid, c.seq""",
-        study,
-    )
-    table = np.fromiter(rows, _ROW)  # A list of so many tuples would take longer than the query.
-    return pd.DataFrame({name: table[name] for name in _NUMBERS} | {"price": pd.Categorical(table["price"])})
 
 
 def bills(db: Database, calls: pd.DataFrame) -> dict[int, Bill]:

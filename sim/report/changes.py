@@ -4,20 +4,17 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from cuelab.sim.report.terminal import say, table
-
-if TYPE_CHECKING:
-    from cuelab.sim.audit.run import Audit
-    from cuelab.sim.runner.replay import Replayed
-    from cuelab.sim.scoring.stored import Move
+from cuelab.sim.audit.run import Audit
+from cuelab.sim.runner.replay import Replayed
+from cuelab.sim.scoring.stored import ScoreChange
+from cuelab.toolsets.common.terminal import say, table
 
 _SHOWN = 20
 _DIFF_LINES = 12
 
 
-def print_audit(audit: "Audit") -> None:
+def print_audit(audit: Audit) -> None:
     counts = Counter[str]()
     for finding in audit.findings:
         counts[finding.check] += 1
@@ -39,7 +36,7 @@ def print_audit(audit: "Audit") -> None:
     )
 
 
-def print_moves(moves: Sequence["Move"]) -> None:
+def print_score_changes(moves: Sequence[ScoreChange]) -> None:
     if moves:
         shown = (
             [m.episode, m.metric, *(None if v is None else f"{v:g}" for v in (m.before, m.after))]
@@ -52,7 +49,7 @@ def print_moves(moves: Sequence["Move"]) -> None:
     say(f"Scores that moved: {counts}. The older ones are kept." if moves else "No score moved.")
 
 
-def print_replay(replayed: "Replayed") -> None:
+def print_replay(replayed: Replayed) -> None:
     for each in replayed.differences[:_SHOWN]:
         say(f"Episode {each.episode}, call {each.call} ({each.arm}): {each.tool} {each.arguments[:200]}")
         lines = difflib.unified_diff(each.recorded.split("\n"), each.today.split("\n"), lineterm="", n=0)

@@ -6,11 +6,11 @@ from typing import Any
 from cuelab.sim.analysis import Effect, Interaction, Results, Verdict, compare, effects, rank_levels
 from cuelab.sim.analysis.comparisons import harms_by_kind
 from cuelab.sim.analysis.design import Design
-from cuelab.sim.report import terminal
 from cuelab.sim.report.doubts import comparison_doubts, print_doubts
 from cuelab.sim.report.findings import REMOVAL, conclusion, mark, tally
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common import terminal
+from cuelab.toolsets.common.errors import InputError
 
 _JSON_FIELDS = (
     *("factor", "metric", "baseline", "level", "tasks", "difference", "ci_low", "ci_high", "p_value"),
@@ -82,7 +82,7 @@ def print_effects(results: Results, found: Sequence[Effect], harms: Sequence[Eff
     for metric in dict.fromkeys(effect.metric for effect in found):
         print_table([effect for effect in found if effect.metric == metric])
     terminal.say(
-        "W/T/L: tasks, or decks, on which the level is higher, equal and lower, with the sign test's p.",
+        "W/T/L: tasks, or clusters, on which the level is higher, equal and lower, with the sign test's p.",
         "Noise: two identical arms differ by less, 19 times in 20. It takes repeats.",
     )
     if any(effect.verdict is Verdict.UNRELIABLE for effect in found):

@@ -6,28 +6,33 @@ from typing import Any
 
 from cuelab.sim.analysis import Effect, Results, summarise_arms
 from cuelab.sim.analysis.comparisons import harms_by_kind
+from cuelab.sim.grading.notes import grading_notes
+from cuelab.sim.grading.summary import summarise_grading
+from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
-from cuelab.sim.records.studies import arms_of, graders_of
+from cuelab.sim.records.frames import load_calls
+from cuelab.sim.records.rows import Run
+from cuelab.sim.records.studies import arms_of
+from cuelab.sim.records.tallies import commonest_errors
 from cuelab.sim.report import calls, facts, strips
 from cuelab.sim.report.doubts import study_doubts
 from cuelab.sim.report.findings import findings, removals, tally
 from cuelab.sim.report.forest import Examples, Forest
-from cuelab.sim.report.goldfish import leaderboard
 from cuelab.sim.report.metrics import Metrics, figures
 from cuelab.sim.report.overview import all_effects
 from cuelab.sim.report.pages import render
 from cuelab.sim.report.plots import curve_plots, tradeoff
-from cuelab.sim.report.popularity import popularity
 from cuelab.sim.report.repeats import spreads
 from cuelab.sim.report.strips import ArmName
-from cuelab.toolsets.cache import replacing
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.scoring.results import load_results, report_sections
+from cuelab.toolsets.common.cache import replacing
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.json_text import Json
 
 _ERRORS = 5
 
 
-def write_report(db: Database, study: str, path: Path, grader: str | None, add_rates: Path | None) -> None:
+def write_report(db: Database, study: str, path: Path, grader: str | None, options: Json) -> None:
     path = path.expanduser().resolve()
     if path.is_dir():
         raise InputError(f"--html: {path} is a folder, not a file.")
@@ -35,7 +40,7 @@ def write_report(db: Database, study: str, path: Path, grader: str | None, add_r
         with path.open("rb") as file:
             if file.read(15) == b"SQLite format 3":
                 raise InputError(f"--html: {path} is a database, and would be overwritten.")
-    page = render("report.html", **report_values(db, study, grader, add_rates), viewer=None)
+    page = render("report.html", **report_values(db, study, grader, options), viewer=None)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
@@ -47,9 +52,9 @@ def write_report(db: Database, study: str, path: Path, grader: str | None, add_r
         raise InputError(f"--html: cannot write {path}: {error.strerror}.") from None
 
 
-def report_values(db: Database, study: str, grader: str | None, add_rates: Path | None) -> dict[str, Any]:
+def report_values(db: Database, study: str, grader: str | None, options: Json) -> dict[str, Any]:
     """All that the template shows."""
-    db.execute("PRAGMA mmap_size = 2000000000")  # Several scans follow, and this spares each its reads.
+    db.map_in_memory()
     with db.snapshot():
         results = load_results(db, study, grader)
         metrics, names = Metrics.of(results), strips.arm_names(arms_of(db, study))
@@ -57,7 +62,7 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
         harms = harms_by_kind(results, metrics.quality)
         said = findings(effects, metrics, harms)
         moved = {move.task for effect in (*effects, *harms) for move in effect.moved}
-        runs = db.execute("SELECT command FROM run WHERE study = ? ORDER BY started_at", study)
+        grading = summarise_grading(db, study)
         return {
             "study": study,
             "models": facts.models(db, study),
@@ -67,9 +72,11 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
             "episodes": len(results.episodes),
             "provenance": [*facts.provenance(db, study), *facts.graders_in_use(db, study, grader)],
             "sources": facts.sources(db, study, grader),
-            "popularity": popularity(db, study, results, grader, add_rates),
+            "sections": report_sections(db, study, results, grader, options),
+            "grading": grading if grading.graders else None,
+            "grading_notes": list(grading_notes(grading)),
             "notes": [*facts.caveats(db, study), *facts.spend(db, study)],
-            "commands": list(dict.fromkeys(command for (command,) in runs)),
+            "commands": list(dict.fromkeys(run.command for run in db.find(Run, "started_at", study=study))),
             "prompts": _prompts(db, study, moved),
             "curves": curve_plots(results, metrics),
             "spreads": spreads(results, metrics) if metrics.shown else [],
@@ -77,14 +84,13 @@ def report_values(db: Database, study: str, grader: str | None, add_rates: Path 
             "findings": said,
             **_effect_values(results, metrics, effects, harms),
             **_arm_values(results, metrics, names),
-            **_graded_values(db, study, results, grader, names),
             **_call_values(db, study, results, names),
             **_ending_values(db, study, results),
         }
 
 
 def _prompts(db: Database, study: str, labels: set[str]) -> dict[str, str]:
-    seen = dict(db.execute("SELECT label, seen FROM task WHERE study = ?", study))
+    seen = {task.label: task.seen for task in db.find(rows.Task, study=study)}
     return {label: db.texts.get_json(seen[label])["prompt"] for label in labels}
 
 
@@ -129,23 +135,8 @@ def _arm_values(results: Results, metrics: Metrics, names: Mapping[str, ArmName]
     }
 
 
-def _graded_values(
-    db: Database, study: str, results: Results, grader: str | None, names: Mapping[str, ArmName]
-) -> dict[str, Any]:
-    board = leaderboard(db, study, results, grader)
-    plot = board and tradeoff(board.rows, board.turn_costs, "cost_usd", names, "cost of an attempted turn")
-    values: dict[str, Any] = {"leaderboard": board, "turn_plot": plot, "grading": None}
-    if graders_of(db, study):
-        from cuelab.sim.grading.notes import grading_notes
-        from cuelab.sim.grading.summary import summarise_grading
-
-        summary = summarise_grading(db, study)
-        values |= {"grading": summary, "grading_notes": list(grading_notes(summary))}
-    return values
-
-
 def _call_values(db: Database, study: str, results: Results, names: Mapping[str, ArmName]) -> dict[str, Any]:
-    recorded = calls.load_calls(db, study)
+    recorded = load_calls(db, study)
     positions = {arm.label: arm.position for arm in arms_of(db, study)}
     latencies = calls.call_latencies(recorded)
     if "latency_ms" in results.metrics:
@@ -169,17 +160,11 @@ def _ending_values(db: Database, study: str, results: Results) -> dict[str, Any]
     endings = episodes.assign(
         ending=episodes["stop_reason"].where(episodes["status"] == "done", episodes["status"])
     )
-    errors = db.execute(
-        """SELECT error, count(*), min(id) FROM episode WHERE study = ? AND role = 'agent' AND status = 'failed'
-        AND NOT superseded GROUP BY error ORDER BY 2 DESC LIMIT ?""",
-        study,
-        _ERRORS,
-    )
     return {
         "statuses": episodes.value_counts(["arm", "status"]).to_dict(),
         "endings": endings.value_counts(["arm", "ending"]).to_dict(),
         "ending_names": sorted(
             endings["ending"].value_counts().index, key=lambda name: name in ("failed", "running")
         ),
-        "errors": errors.fetchall(),
+        "errors": commonest_errors(db, study, _ERRORS),
     }

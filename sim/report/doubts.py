@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cuelab.sim.analysis import Effect, Results
 from cuelab.sim.analysis.doubts import extreme, raised_in
-from cuelab.sim.report import terminal
+from cuelab.toolsets.common import terminal
 
 
 def study_doubts(results: Results, said: Sequence[Effect] = ()) -> list[str]:

@@ -4,13 +4,12 @@ from contextlib import suppress
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.opening import RecordsError
-from cuelab.sim.report import terminal
+from cuelab.sim.report.arms import print_arms
 from cuelab.sim.runner.study import Summary
+from cuelab.toolsets.common import terminal
 
 
 def print_ending(summary: Summary) -> None:
-    from cuelab.sim.report.arms import print_arms
-
     # If the records cannot be read, the reason follows as the reason for stopping.
     with suppress(RecordsError), Database(summary.db) as db:
         if summary.done or summary.reused:

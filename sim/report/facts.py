@@ -3,7 +3,16 @@
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import score_sources
 from cuelab.sim.records.progress import progress_note
+from cuelab.sim.records.rows import Run
 from cuelab.sim.records.studies import arms_of, graders_of
+from cuelab.sim.records.tallies import (
+    has_batches,
+    is_model_labelled,
+    other_stop_reasons,
+    spend_by_role,
+    superseded_and_latency,
+    uses_of_test_split,
+)
 
 BASELINE = (
     "The baseline is a keyword program that ignores advice and cues, and its token counts are estimates."
@@ -48,19 +57,12 @@ def graders_in_use(db: Database, study: str, grader: str | None) -> list[str]:
 
 
 def _labelled(db: Database, study: str, grader: str) -> str:
-    by_model = db.value("SELECT episode FROM grade WHERE study = ? AND grader = ?", study, grader)
-    return "model-labelled" if by_model else "imported from a sheet"
+    return "model-labelled" if is_model_labelled(db, study, grader) else "imported from a sheet"
 
 
 def spend(db: Database, study: str) -> list[str]:
     notes = []
-    for role, cost, possible, unpriced, unknown in db.execute(
-        """SELECT role, total(cost_usd), total(possible_cost_usd), sum(status = 'done' AND cost_usd IS NULL),
-            (SELECT count(*) FROM call c JOIN episode o ON o.id = c.episode WHERE c.status = 'unknown'
-                AND c.kind = 'model' AND o.study = e.study AND o.role = e.role)
-        FROM episode e WHERE study = ? GROUP BY role ORDER BY role""",
-        study,
-    ):
+    for role, cost, possible, unpriced, unknown in spend_by_role(db, study):
         note = (
             f"{role.capitalize()}s cost {dollars(cost)}"
             if cost or not unpriced
@@ -76,30 +78,20 @@ def spend(db: Database, study: str) -> list[str]:
 
 def caveats(db: Database, study: str) -> list[str]:
     notes = []
-    where = "FROM episode WHERE study = ? AND role = 'agent'"
-    query = f"SELECT total(superseded), sum(latency_ms) / sum(model_calls + tool_calls) {where}"
-    superseded, latency = db.execute(query, study).fetchone()
+    superseded, latency = superseded_and_latency(db, study)
     if superseded:
         notes.append(
             f"{superseded:,.0f} episodes are left out, as their budget, templates or tool data changed later."
         )
-    query = f"SELECT stop_reason, count(*) {where} AND stop_reason != 'answer' AND NOT superseded"
-    if stops := db.execute(f"{query} GROUP BY 1 ORDER BY 2 DESC", study).fetchall():
+    if stops := other_stop_reasons(db, study):
         notes.append(f"Stop reasons other than an answer: {', '.join(f'{why} {n:,}' for why, n in stops)}.")
-    if count := db.value(
-        """SELECT count(DISTINCT study) FROM task WHERE split = 'test' AND id IN (SELECT task FROM episode)
-        AND cluster IN (SELECT cluster FROM task WHERE study = ? AND split = 'test')""",
-        study,
-    ):
+    if count := uses_of_test_split(db, study):
         notes.append(f"Studies in this database that have used this study's test split: {count}.")
-    if db.value(
-        "SELECT 1 FROM call WHERE batch IS NOT NULL AND episode IN (SELECT id FROM episode WHERE study = ?)",
-        study,
-    ):
+    if has_batches(db, study):
         notes.append(
             "Batched requests have no latency, so their episodes' latency is that of the tools alone."
         )
-    lag = db.value("SELECT max(lag_p95_ms) FROM run WHERE study = ? AND role = 'agent'", study)
+    lag = max((run.lag_p95_ms or 0 for run in db.find(Run, study=study, role="agent")), default=0)
     if lag and latency and lag > max(_LAG_FLOOR_MS, _LAG_SHARE * latency):
         notes.append(
             f"The event loop ran up to {lag:,.0f} ms late (95th percentile), beside calls of {latency:,.0f} ms, "
@@ -109,10 +101,6 @@ def caveats(db: Database, study: str) -> list[str]:
 
 
 def dollars(amount: float) -> str:
-    return (
-        f"${amount:,.2f}"
-        if amount >= 0.1 or not amount
-        else f"${amount:.4f}"
-        if amount >= 0.0001
-        else "under $0.0001"
-    )
+    if amount >= 0.1 or not amount:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 0.0001 else "under $0.0001"

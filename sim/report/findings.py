@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from cuelab.sim.analysis import Effect, Interaction, Verdict
 from cuelab.sim.analysis.comparisons import most_harmful_first
-from cuelab.sim.analysis.metrics import SPEND
 from cuelab.sim.analysis.sentences import counted
+from cuelab.sim.metrics import SPEND
 from cuelab.sim.report.metrics import Metrics
 
 REMOVAL = "toolset.without"
 _EACH = 3
-_WATCHED = ("rule_breaks", "zone_faults", "median_rank")
 
 
 def is_found(effect: Effect) -> bool:
@@ -47,7 +46,8 @@ def findings(effects: Sequence[Effect], metrics: Metrics, harms: Sequence[Effect
         quiet = {effect.level for effect in said if not is_found(effect)}
         others = ([e for e in on[metric] if e.level in quiet] for metric in metrics.quality if metric != main)
         said += [effect for some in others for effect in _largest(some, 1)][:1]
-        said += [e for metric in _WATCHED for e in _largest(on.get(metric, []), 1) if e not in said]
+        watched = (name for name, metric in metrics.declared.items() if metric.watched)
+        said += [e for metric in watched for e in _largest(on.get(metric, []), 1) if e not in said]
         for metric in ("used_tools", "tried_tools"):
             # Whether the agent calls its tools is the very question that a cue asks.
             use = on.get(metric, []) if metric != main else []

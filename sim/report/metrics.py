@@ -1,38 +1,15 @@
 """Which of a study's metrics a report leads with, and how their figures are written."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from cuelab.sim.analysis import Effect, Results, format_difference, format_p, format_value
-from cuelab.sim.analysis.metrics import FAULT_PREFIXES, format_ratio
-from cuelab.sim.records.frames import USAGE_METRICS
+from cuelab.sim.analysis.metrics import format_ratio
+from cuelab.sim.metrics import TOOL_USE, USAGE_METRICS, Metric
 
 MISSING = "-"
-MEANINGS = {
-    "p_at_10": "the share of the first ten picks that are on the answer list",
-    "graded_p_at_10": "the share of the first ten picks that are listed or graded relevant",
-    "found": "a wanted item is among the picks",
-    "correct": "the answer, or its first pick, is right",
-    "ndcg_at_10": "how well the first ten picks are ranked",
-    "deck_fit": "how well the picks fit the deck, as a share of the top grade",
-    "deck_fit_abiding": "deck fit of the picks that break no rule",
-    "game_score": "the judge's score for a game, from 0 to 100",
-    "rule_breaks": "picks that break a deck rule",
-    "zone_faults": "what the zone checks found in a game",
-    "pick_count": "picks made",
-    "median_rank": "the picks' median EDHREC rank; a low one is popular",
-    "turns_attempted": "turns that the player was asked to play",
-    "used_tools": "the share of episodes with a tool call",
-    "tried_tools": "the share of episodes with a call that ran, was refused or was left in the text",
-    "empty_calls": "the share of tool calls that found nothing",
-    "tokens": "input and output tokens of an episode",
-    "cost_usd": "the cost of an episode",
-    "latency_ms": "milliseconds that an episode's calls took",
-    "tool_calls": "tool calls of an episode",
-}
-_BEHAVIOUR = ("pick_count", "median_rank", "turns_attempted", "used_tools", "tried_tools", "empty_calls")
 _USAGE = ("tokens", "cost_usd", "latency_ms", "tool_calls")
 
 
@@ -44,26 +21,33 @@ class Metrics:
     usage: tuple[str, ...]
     """Without the split of tokens, and without a cost that is zero throughout."""
     faults: tuple[str, ...]
-    """The kinds of rule break and zone fault that occurred. They only itemise their totals."""
+    """Those that only itemise a total, where they occurred."""
+    declared: Mapping[str, Metric]
 
     @classmethod
     def of(cls, results: Results) -> "Metrics":
-        names = [str(name) for name in results.metrics.columns]
-        faults = [name for name in names if name.startswith(FAULT_PREFIXES)]
-        priced = "cost_usd" in names and results.metrics["cost_usd"].any()
+        values, declared = results.metrics, results.declared
+        names = {str(name): declared.get(str(name), Metric()) for name in values if name not in USAGE_METRICS}
         # It says something only where it differs.
-        if {"used_tools", "tried_tools"} <= {*names}:
-            tried = results.metrics["tried_tools"]
-            names = (
-                names
-                if (tried > results.metrics["used_tools"]).any()
-                else [n for n in names if n != "tried_tools"]
-            )
+        if {"used_tools", "tried_tools"} <= names.keys() and not (
+            values["tried_tools"] > values["used_tools"]
+        ).any():
+            del names["tried_tools"]
+        whole = [name for name, metric in names.items() if not metric.part_of]
+        quality = tuple(name for name in whole if names[name].better and name not in TOOL_USE)
         return cls(
-            tuple(name for name in names if name not in (*_BEHAVIOUR, *USAGE_METRICS, *faults)),
-            tuple(name for name in _BEHAVIOUR if name in names),
-            tuple(name for name in _USAGE if name in names and (priced or name != "cost_usd")),
-            tuple(name for name in faults if results.metrics[name].any()),
+            quality,
+            tuple(name for name in whole if name not in quality),
+            tuple(name for name in _USAGE if name in values and (name != "cost_usd" or values[name].any())),
+            tuple(name for name in names if name not in whole and values[name].any()),
+            declared,
+        )
+
+    def meaning(self, name: str) -> str:
+        return (
+            self.declared[name].meaning
+            if name in self.declared
+            else "its scorer declares no unit or direction"
         )
 
     @property

@@ -1,20 +1,18 @@
 """`cuelab report` in a terminal."""
 
-from pathlib import Path
-
 from cuelab.sim.analysis import Effect, Results, effects
 from cuelab.sim.analysis.comparisons import harms_by_kind
+from cuelab.sim.grading.notes import grading_notes
+from cuelab.sim.grading.summary import summarise_grading
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.frames import load_results
-from cuelab.sim.records.studies import graders_of
-from cuelab.sim.report import terminal
 from cuelab.sim.report.arms import print_arm_tables, print_heading, print_notes
 from cuelab.sim.report.doubts import print_doubts, study_doubts
 from cuelab.sim.report.findings import findings, mark, removals, tally
-from cuelab.sim.report.goldfish import leaderboard
 from cuelab.sim.report.metrics import Metrics, change, interval, p_value
-from cuelab.sim.report.popularity import popularity
 from cuelab.sim.report.repeats import print_spreads, spreads
+from cuelab.sim.scoring.results import load_results, report_sections
+from cuelab.toolsets.common import terminal
+from cuelab.toolsets.common.json_text import Json
 
 
 def all_effects(results: Results, metrics: Metrics) -> list[Effect]:
@@ -24,10 +22,10 @@ def all_effects(results: Results, metrics: Metrics) -> list[Effect]:
     return [*found.main, *found.interactions]
 
 
-def print_report(db: Database, study: str, grader: str | None, add_rates: Path | None) -> None:
+def print_report(db: Database, study: str, grader: str | None, options: Json) -> None:
     results = load_results(db, study, grader)
     metrics = Metrics.of(results)
-    popular = popularity(db, study, results, grader, add_rates)
+    sections = report_sections(db, study, results, grader, options)
     print_heading(db, study, results, grader)
     found = all_effects(results, metrics)
     said = findings(found, metrics, harms_by_kind(results, metrics.quality))
@@ -38,20 +36,12 @@ def print_report(db: Database, study: str, grader: str | None, add_rates: Path |
     for metric, ranking in removals(found, metrics).items():
         _print_ranking(metric, ranking)
     print_arm_tables(results, by_kind=True)
-    if board := leaderboard(db, study, results, grader):
-        terminal.fitted_tables("leaderboard", [row.arm for row in board.rows], board.columns)
-        if judged := board.agreement.total():
-            terminal.say(
-                f"The zone checks and the judge disagree on {len(board.disputes):,} of {judged:,} phases.", ""
-            )
-    if popular:
-        terminal.fitted_tables("popularity", list(popular.ranks), popular.columns)
-        terminal.say(*popular.notes, *[""] * bool(popular.notes))
-    if graders_of(db, study):
-        from cuelab.sim.grading.notes import grading_notes
-        from cuelab.sim.grading.summary import summarise_grading
-
-        terminal.say(*grading_notes(summarise_grading(db, study)), "")
+    for section in sections:
+        if section.arms:
+            terminal.fitted_tables(section.title.lower(), section.arms, section.columns)
+        terminal.say(*section.notes, *[""] * bool(section.notes))
+    if notes := list(grading_notes(summarise_grading(db, study))):
+        terminal.say(*notes, "")
     if repeats := spreads(results, metrics) if metrics.shown else []:
         print_spreads(repeats)
         terminal.say("")

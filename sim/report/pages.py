@@ -1,20 +1,32 @@
 """Renders the templates of the report and the viewer. Whatever users and models wrote stays text."""
 
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from cuelab.sim.analysis.metrics import FAULT_PREFIXES
 from cuelab.sim.analysis.sentences import counted
 from cuelab.sim.report import facts, findings, metrics
-from cuelab.sim.report.terminal import plain
+from cuelab.sim.report.plots import tradeoff
+from cuelab.toolsets.common.terminal import plain
 
 
-def render(template: str, /, **values: Any) -> bytes:
+def render(template: str | Path, /, folder: Path | None = None, **values: Any) -> bytes:
+    """`folder` holds further templates. A path is a scorer's own, and may use all the others."""
+    environment = _environment(folder)
+    found = (
+        _template_at(environment, template)
+        if isinstance(template, Path)
+        else environment.get_template(template)
+    )
     # JSON that a model wrote can hold half of a surrogate pair, which UTF-8 cannot.
-    return _environment().get_template(template).render(values).encode(errors="backslashreplace")
+    return found.render(values).encode(errors="backslashreplace")
+
+
+def _template_at(environment: Environment, path: Path) -> Template:
+    return environment.from_string(path.read_text("utf-8"))
 
 
 def excerpt(text: str, length: int) -> str:
@@ -33,9 +45,9 @@ def _shown(value: Any) -> Any:
 
 
 @cache
-def _environment() -> Environment:
+def _environment(folder: Path | None) -> Environment:
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader("cuelab.sim.report"), PackageLoader("cuelab.sim.view")]),
+        loader=FileSystemLoader([Path(__file__).with_name("templates"), *filter(None, [folder])]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -44,12 +56,11 @@ def _environment() -> Environment:
     )
     functions: list[Any] = [
         *(metrics.figure, metrics.change, metrics.interval, metrics.ratio, metrics.p_value),
-        *(findings.factors_of, facts.dollars, counted, excerpt, zip),
+        *(findings.factors_of, facts.dollars, counted, excerpt, tradeoff, zip),
     ]
     environment.globals.update(
         {function.__name__: function for function in functions},
-        meanings=metrics.MEANINGS,
-        fault_prefixes=FAULT_PREFIXES,
+        template_at=partial(_template_at, environment),
     )
     environment.tests["found"] = findings.is_found
     return environment

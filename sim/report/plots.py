@@ -9,7 +9,6 @@ import numpy as np
 
 from cuelab.sim.analysis import ArmSummary, Results, curves, numeric_factors
 from cuelab.sim.analysis.design import Design
-from cuelab.sim.analysis.metrics import HIGHER_IS_BETTER
 from cuelab.sim.report.metrics import Metrics, figure
 from cuelab.sim.report.scale import Scale, linear, logarithmic, of_metric, tick
 from cuelab.sim.report.strips import ArmName
@@ -62,11 +61,10 @@ def tradeoff(
             dots[row.arm] = Dot(spent, row.mean, row.ci_low, row.ci_high, title)
     if len(dots) < 2 or not any(dot.x for dot in dots.values()):
         return None
-    metric, share = quality[0].metric, quality[0].share
+    metric, share, declared = quality[0].metric, quality[0].share, quality[0].declared
     x = of_metric([dot.x for dot in dots.values()], unit, False, allow_log=True)
-    y = of_metric(
-        [end for dot in dots.values() for end in (dot.y, dot.low, dot.high)], metric, share, 5, whole=False
-    )
+    ends = [end for dot in dots.values() for end in (dot.y, dot.low, dot.high)]
+    y = of_metric(ends, metric, share, 5, whole=False, declared=declared)
     factor, levels = _colouring(dots, names)
     placed = [
         replace(
@@ -75,7 +73,7 @@ def tradeoff(
         for arm, dot in dots.items()
     ]
     legend = [f"no {factor}" if level is None else f"{factor}={level}" for level in levels]
-    front = pareto(placed) if metric in HIGHER_IS_BETTER else []
+    front = pareto(placed) if declared and declared.better == "higher" else []
     return Plot(x_name or unit, metric, x, y, _labelled(placed, x, y), legend, front=front)
 
 

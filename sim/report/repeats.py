@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cuelab.sim.analysis import Repeats, Results, format_difference, summarise_repeats
-from cuelab.sim.report import terminal
 from cuelab.sim.report.metrics import MISSING, Metrics, figure
 from cuelab.sim.report.scale import Scale, of_metric
+from cuelab.toolsets.common import terminal
 
 _FLIPPERS = 5
 

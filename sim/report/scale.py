@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from cuelab.sim.metrics import Metric
+
 _LOG_SPAN = 15
 """Values further apart than this factor are hard to read on a linear axis."""
 _MARGIN = 0.06
@@ -61,12 +63,13 @@ def of_metric(
     ticks: int = 4,
     allow_log: bool = False,
     whole: bool = True,
+    declared: Metric | None = None,
 ) -> Scale:
     """A share runs to 100%, or with `whole` off only as far as its values do."""
     if share:
         return linear([1] if whole else values, lambda value: f"{tick(100 * value)}%", ticks)
-    if metric == "game_score":
-        return linear([100], tick, ticks)
+    if declared and declared.top:
+        return linear([declared.top], tick, ticks)
     return (fitting if allow_log else linear)(values, dollar_tick if metric == "cost_usd" else tick, ticks)
 
 

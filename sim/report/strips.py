@@ -70,5 +70,5 @@ def _strips(
 ) -> Strips:
     ends = [end for row in summaries for end in (row.mean, row.ci_low, row.ci_high)]
     first = summaries[0]
-    scale = of_metric(ends, first.metric, first.share, ticks=2 if len(columns) > 1 else 4)
+    scale = of_metric(ends, first.metric, first.share, 2 if len(columns) > 1 else 4, declared=first.declared)
     return Strips(first.metric, columns, rows, scale)

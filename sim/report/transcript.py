@@ -4,26 +4,17 @@ import json
 import textwrap
 from collections.abc import Iterator
 
-from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records import rows
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.requests import request_parts
-from cuelab.sim.records.rows import Call, Episode
+from cuelab.sim.records.rows import Arm, Call, Score
 from cuelab.sim.report.facts import dollars
-from cuelab.toolsets.errors import InputError
 
 _EXCERPT = 2000
 
 
-def find_episode(db: Database, prefix: str) -> Ledger:
-    found = list(db.select(Episode, "id >= ?1 AND id < ?1 || 'g' LIMIT 2", prefix.lower()))
-    if len(found) != 1:
-        problem = "several episodes whose ids begin with" if found else "no episode"
-        raise InputError(f"{db.path} has {problem} {prefix}. The view `episodes` lists the ids.")
-    return Ledger.load(db, found[0])
-
-
-def transcript(ledger: Ledger, full: bool) -> Iterator[str]:
-    db, episode = ledger.db, ledger.episode
+def transcript(log: EpisodeRows, full: bool) -> Iterator[str]:
+    db, episode = log.db, log.episode
 
     def block(title: str, text: str) -> str:
         if not full and len(text) > _EXCERPT:
@@ -31,12 +22,13 @@ def transcript(ledger: Ledger, full: bool) -> Iterator[str]:
             text = text[: _EXCERPT * 3 // 4] + gap + text[-_EXCERPT // 4 :]
         return f"\n{title}\n{textwrap.indent(text, '    ')}".rstrip()
 
-    arm = db.value("SELECT label FROM arm WHERE id = ?", episode.arm)
-    task = db.value("SELECT label FROM task WHERE id = ?", episode.task)
+    arm, task = (
+        row and row.label for row in (db.get(Arm, id=episode.arm), db.get(rows.Task, id=episode.task))
+    )
     yield f"Episode {episode.id} of study {episode.study}: {arm}, task {task}, repeat {episode.repeat}"
     yield f"Status: {episode.status} ({episode.stop_reason or episode.error or 'unfinished'})"
     opened = set[tuple[int, int]]()
-    for call in ledger.calls:
+    for call in log.calls:
         if call.request and (call.take, call.phase) not in opened:
             parts = request_parts(db.texts.get_request(call.request))
             if not opened:
@@ -54,10 +46,8 @@ def transcript(ledger: Ledger, full: bool) -> Iterator[str]:
         )
     if picks := json.loads(episode.picks or "[]"):
         yield block("Picks", "; ".join(picks))
-    scores = db.execute("SELECT metric, value, grader FROM scores WHERE episode = ?", episode.id)
-    if lines := [
-        f"{metric} {value:g}" + (f" (by {grader})" if grader else "") for metric, value, grader in scores
-    ]:
+    scores = db.find(Score, episode=episode.id, retired_at="")
+    if lines := [f"{s.metric} {s.value:g}" + (f" (by {s.grader})" if s.grader else "") for s in scores]:
         yield block("Scores", "\n".join(lines))
 
 

@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from cuelab.agents.batches import BatchApi, BatchTooLargeError, Ended, Tag
-from cuelab.agents.hosting import is_hosted
-from cuelab.agents.messages import Json, Reply
+from cuelab.agents.messages import Reply
 from cuelab.agents.model import ContextOverflowError, FatalProviderError, ProviderError
+from cuelab.agents.providers.batches import BatchApi, BatchTooLargeError, Ended, Tag
+from cuelab.agents.providers.hosted import is_hosted
+from cuelab.sim.arms.arm_run import ArmRun
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Call, identity
-from cuelab.sim.runner.cell import Cell
-from cuelab.sim.runner.halt import Halt
+from cuelab.sim.runner.shutdown import Shutdown
+from cuelab.toolsets.common.json_text import Json
 
 UNSENT = "unsent"
 _SUBMITTING = "submitting:"
@@ -32,7 +33,7 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class _Ticket:
-    ledger: Ledger
+    log: EpisodeRows
     call: Call
     request: Json | None
     """None for one that an earlier run sent."""
@@ -45,8 +46,8 @@ class _Ticket:
 
 
 class Batcher:
-    def __init__(self, db: Database, halt: Halt, notify: Callable[[str], None]) -> None:
-        self._db, self._halt, self._notify = db, halt, notify
+    def __init__(self, db: Database, shutdown: Shutdown, notify: Callable[[str], None]) -> None:
+        self._db, self._shutdown, self._notify = db, shutdown, notify
         self.waiting = 0
         """How many episodes can do nothing until a batch ends."""
         self.on_wait: Callable[[], None] = lambda: None
@@ -56,16 +57,16 @@ class Batcher:
         self._arrived = asyncio.Event()
 
     async def result(
-        self, cell: Cell, ledger: Ledger, call: Call, request: Json | None
+        self, arm_run: ArmRun, log: EpisodeRows, call: Call, request: Json | None
     ) -> Reply | ProviderError:
         if request is None and call.batch == UNSENT:
             return _never_submitted()
         # An OpenAI batch holds one model.
-        if (api := self._apis.get(key := (cell.model.provider, call.name))) is None:
-            if (api := cell.model.batches()) is None:
+        if (api := self._apis.get(key := (arm_run.model.provider, call.name))) is None:
+            if (api := arm_run.model.batches()) is None:
                 return ProviderError(f"{call.name} cannot collect the batch {call.batch}", maybe_billed=True)
             self._apis[key] = api
-        ticket = _Ticket(ledger, call, request, asyncio.get_running_loop().create_future())
+        ticket = _Ticket(log, call, request, asyncio.get_running_loop().create_future())
         self._gathered.setdefault((api, call.batch), []).append(ticket)
         self.waiting += 1
         self._arrived.set()
@@ -92,16 +93,16 @@ class Batcher:
         try:
             await work
         except (FatalProviderError, RecordsError) as error:
-            self._halt.stop(f"{str(error).rstrip('.')}.")
+            self._shutdown.stop(f"{str(error).rstrip('.')}.")
 
     async def _send(self, api: BatchApi, tickets: Sequence[_Ticket], batches: asyncio.TaskGroup) -> None:
         for part in self._parts(api, tickets):
-            if self._halt.reason:
+            if self._shutdown.reason:
                 return
             members, tag = list(part), Tag.new(len(part))
             hosted = any(is_hosted(ticket.request or {}) for ticket in members)
             failure = None
-            with self._halt.flight():  # Ctrl-C waits for the id, and no longer.
+            with self._shutdown.in_flight():  # Ctrl-C waits for the id, and no longer.
                 await self._mark(members, batch := f"{_SUBMITTING}{tag}")
                 try:
                     batch = await api.submit(list(part.values()), tag, hosted)
@@ -179,7 +180,7 @@ class Batcher:
         def write() -> None:
             for ticket in tickets:
                 ticket.call.batch = batch
-                ticket.ledger.write(ticket.call)
+                ticket.log.write(ticket.call)
 
         await self._db.write(write)
 

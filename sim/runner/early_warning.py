@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 from cuelab.sim.doubts import DOUBTS, extreme_sentence
 from cuelab.sim.records.doubts import crashed
-from cuelab.sim.records.ledger import Ledger
-from cuelab.sim.scoring.stored import current_scores
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.scores import current_scores
 
 _FEWEST, _SHARE = 3, 0.2
 """Of one arm's episodes so far, so many and such a share make a pattern."""
@@ -23,13 +23,13 @@ class EarlyWarning:
         self._served: dict[str, str] = {}
         self._said: set[str] = set()
 
-    def note(self, ledger: Ledger) -> None:
+    def note(self, log: EpisodeRows) -> None:
         """Takes each episode as it ends. After the last, the run's own report says it all."""
-        episode, self._left = ledger.episode, self._left - 1
+        episode, self._left = log.episode, self._left - 1
         if episode.status == "running" or self._left <= 0:
             return
         self._ended[episode.arm] += 1
-        for name in self._doubts(ledger) - self._said:
+        for name in self._doubts(log) - self._said:
             counts = self._counts[name]
             counts[episode.arm] += 1
             if name == "served_model" or counts[episode.arm] >= max(
@@ -38,22 +38,22 @@ class EarlyWarning:
                 self._said.add(name)
                 by_arm = {label: (counts[arm], self._ended[arm]) for arm, label in self._labels.items()}
                 self._notify(f"{_LEAD} {DOUBTS[name].sentence(by_arm)}")
-        self._check_extremes(ledger)
+        self._check_extremes(log)
 
-    def _doubts(self, ledger: Ledger) -> set[str]:
-        if ledger.episode.status == "failed":
-            return {"crashes" if crashed(ledger) else "failures"}
-        served = {call.served_model for call in ledger.calls if call.served_model}
-        changed = any(self._served.setdefault(ledger.episode.arm, version) != version for version in served)
-        names = {name for name in (ledger.episode.doubts or "").split() if DOUBTS[name].unsettles != "none"}
+    def _doubts(self, log: EpisodeRows) -> set[str]:
+        if log.episode.status == "failed":
+            return {"crashes" if crashed(log) else "failures"}
+        served = {call.served_model for call in log.calls if call.served_model}
+        changed = any(self._served.setdefault(log.episode.arm, version) != version for version in served)
+        names = {name for name in (log.episode.doubts or "").split() if DOUBTS[name].unsettles != "none"}
         return names - {"ungraded"} | ({"served_model"} if changed else set())
 
-    def _check_extremes(self, ledger: Ledger) -> None:
-        if self._correct is None or ledger.episode.status != "done":
+    def _check_extremes(self, log: EpisodeRows) -> None:
+        if self._correct is None or log.episode.status != "done":
             return
-        score = current_scores(ledger.db, ledger.episode.id).get("correct")
+        score = current_scores(log.db, log.episode.id).get("correct")
         if score:
-            self._correct[ledger.episode.arm].append(score.value)
+            self._correct[log.episode.arm].append(score.value)
         values = {value for own in self._correct.values() for value in own}
         if not score or values not in ({0}, {1}):
             self._correct = None

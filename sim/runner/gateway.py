@@ -4,31 +4,26 @@ import asyncio
 import hmac
 import json
 import secrets
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import uvicorn
 from mcp import types
 from mcp.server import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
 
-from cuelab.agents.hosting import TOKEN_PREFIX
 from cuelab.agents.loop import Use
 from cuelab.agents.messages import ToolCall
+from cuelab.agents.providers.hosted import TOKEN_PREFIX
 from cuelab.sim.records.rows import Call
-from cuelab.toolsets.addresses import listening
-from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.connection import ToolDefinition, ToolResult
-from cuelab.toolsets.files import well_formed
-from cuelab.toolsets.mcp_messages import listed_tools, tool_reply
+from cuelab.toolsets.common.addresses import listening
+from cuelab.toolsets.common.cache import cache_dir
+from cuelab.toolsets.common.json_text import well_formed
+from cuelab.toolsets.mcp.messages import listed_tools, tool_reply
+from cuelab.toolsets.mcp.serving import ADMITTED, serve_http
+from cuelab.toolsets.tools import ToolDefinition, ToolResult
 
-_VISIT = "cuelab.visit"
 
-
-class Visit:
+class ToolSession:
     """A provider's use of one episode's tools, during one request."""
 
     def __init__(self, tools: Sequence[ToolDefinition], use: Use) -> None:
@@ -62,13 +57,9 @@ class Gateway:
     def __init__(self, url: str) -> None:
         self.url = url
         self.resumed = asyncio.Event()
-        """Set once the episodes with a batch under way have their visits back."""
+        """Set once the episodes with a batch under way have their tool sessions back."""
         self._key = _key()
-        self._visits: dict[str, Visit] = {}
-        # It has no instructions. The toolset's stand in the system prompt, as they do in our own loop.
-        server = Server("cuelab", on_list_tools=_list_tools, on_call_tool=_call_tool)
-        # A tunnel passes on any Host, so it is the token that keeps a web page out.
-        self.sessions = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+        self._tool_sessions: dict[str, ToolSession] = {}
 
     def token(self, call: Call) -> str:
         """Derived and never stored: a resumed run finds the same one, and the records alone give none."""
@@ -76,63 +67,41 @@ class Gateway:
         return TOKEN_PREFIX + hmac.digest(self._key, request.encode(), "sha256").hex()
 
     @asynccontextmanager
-    async def admitting(self, token: str, tools: Sequence[ToolDefinition], use: Use) -> AsyncIterator[Visit]:
-        visit = self._visits[token] = Visit(tools, use)
+    async def admitting(
+        self, token: str, tools: Sequence[ToolDefinition], use: Use
+    ) -> AsyncIterator[ToolSession]:
+        session = self._tool_sessions[token] = ToolSession(tools, use)
         try:
-            yield visit
+            yield session
         finally:
-            del self._visits[token]
-            await visit.end()
+            del self._tool_sessions[token]
+            await session.end()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").decode("latin-1").partition(" ")
+    async def admit(self, token: str) -> ToolSession | None:
         await self.resumed.wait()
-        if scheme.lower() == "bearer" and (visit := self._visits.get(token)):
-            await self.sessions.handle_request({**scope, _VISIT: visit}, receive, send)
-        else:
-            refusal = JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})
-            await refusal(scope, receive, send)
-
-
-class _HttpServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Ctrl-C is the run's to handle, and requests in flight still need their tools."""
-        yield
+        return self._tool_sessions.get(token)
 
 
 @asynccontextmanager
-async def serving(url: str, port: int) -> AsyncIterator[Gateway]:
-    gateway, stop = Gateway(url), asyncio.Event()
-    listener = listening("listen_port", "127.0.0.1", port)
-    options: dict[str, Any] = {"log_config": None, "log_level": "critical", "timeout_graceful_shutdown": 1}
-    http = _HttpServer(uvicorn.Config(gateway, lifespan="off", ws="none", interface="asgi3", **options))
-
-    # In a task of its own, or its task group would wrap the run's exceptions.
-    async def serve() -> None:
-        async with gateway.sessions.run():
-            running = asyncio.create_task(http.serve([listener]))
-            await stop.wait()
-            http.should_exit = True
-            await running
-
-    task = asyncio.create_task(serve())
-    try:
-        yield gateway
-    finally:
-        gateway.resumed.set()
-        stop.set()
-        await task
+async def serve_gateway(url: str, port: int) -> AsyncIterator[Gateway]:
+    """A tunnel passes on any Host, so it is the token that keeps a web page out."""
+    # It has no instructions. The toolset's stand in the system prompt, as they do in our own loop.
+    gateway, server = Gateway(url), Server("cuelab", on_list_tools=_list_tools, on_call_tool=_call_tool)
+    async with serve_http(server, listening("listen_port", "127.0.0.1", port), gateway.admit):
+        try:
+            yield gateway
+        finally:
+            gateway.resumed.set()
 
 
 async def _list_tools(context: Any, _: Any) -> types.ListToolsResult:
-    return listed_tools(context.request.scope[_VISIT].tools)
+    return listed_tools(context.request.scope[ADMITTED].tools)
 
 
 async def _call_tool(context: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
     name, arguments = well_formed([request.name, request.arguments or {}])
     call = ToolCall("", name, json.dumps(arguments, ensure_ascii=False))
-    return tool_reply(await context.request.scope[_VISIT].call(call))
+    return tool_reply(await context.request.scope[ADMITTED].call(call))
 
 
 def _key() -> bytes:

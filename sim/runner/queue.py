@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.arms.sweep import ArmTask
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import Run
-from cuelab.sim.runner.cell import Cell
+from cuelab.sim.runner.cost_cap import CapReachedError, reservation
 from cuelab.sim.runner.early_warning import EarlyWarning
-from cuelab.sim.runner.episode import claim, play
-from cuelab.sim.runner.halt import HaltedError
-from cuelab.sim.runner.journal import Services
-from cuelab.sim.runner.purse import CapReachedError, reservation
-from cuelab.sim.runner.sweep import Slot
+from cuelab.sim.runner.episode import claim, run_episode
+from cuelab.sim.runner.players import play_in_loop
+from cuelab.sim.runner.recorder import Services
+from cuelab.sim.runner.shutdown import ShuttingDownError
 
 MAX_FAILURES_IN_A_ROW = 50
 MAX_UNDER_WAY = 100_000
@@ -30,7 +31,7 @@ _RESUME_SECONDS = 0.01
 @dataclass(frozen=True)
 class Item:
     id: str
-    slot: Slot
+    arm_task: ArmTask
     repeat: int
 
 
@@ -46,12 +47,12 @@ class Queue:
     ) -> None:
         self._db, self._run, self._services, self._on_change = db, run, services, on_change
         self._concurrency, self._warning = concurrency, warning
-        self._under_way: dict[asyncio.Task[None], Cell] = {}
-        self._cells = Counter[Cell]()
+        self._under_way: dict[asyncio.Task[None], ArmRun] = {}
+        self._arm_runs = Counter[ArmRun]()
         self._ended = asyncio.Event()
         self._blocked = False
         self._busy: list[Item] = []
-        self._dearest: dict[Cell, int] = {}
+        self._dearest: dict[ArmRun, int] = {}
         self._failures_in_a_row = 0
         self._crash: BaseException | None = None
         self.counts = Counter[str]()
@@ -59,10 +60,10 @@ class Queue:
 
     async def run(self, awaiting: Sequence[Item], blocks: Iterable[list[Item]]) -> None:
         """The episodes that are `awaiting` a batch go first, since they are paid for and may be calling us."""
-        halt, batcher = self._services.halt, self._services.batcher
+        shutdown, batcher = self._services.shutdown, self._services.batcher
         own: list[asyncio.Task[object]] = [
             asyncio.create_task(self._feed(awaiting, blocks)),
-            asyncio.create_task(halt.called.wait()),
+            asyncio.create_task(shutdown.called.wait()),
         ]
         if batcher:
             batcher.on_wait = self._ended.set
@@ -70,7 +71,7 @@ class Queue:
         try:
             for task in (await asyncio.wait(own, return_when=asyncio.FIRST_COMPLETED))[0]:
                 task.result()
-            await halt.grace()
+            await shutdown.grace()
         finally:
             tasks = [*own, *self._under_way]
             for task in tasks:
@@ -82,7 +83,7 @@ class Queue:
     async def _feed(self, awaiting: Sequence[Item], blocks: Iterable[list[Item]]) -> None:
         for item in awaiting:
             self._start(item)
-        while self._active > self._services.purse.waiting:
+        while self._active > self._services.cost_cap.waiting:
             await asyncio.sleep(_RESUME_SECONDS)
         if self._services.gateway:
             self._services.gateway.resumed.set()
@@ -91,12 +92,12 @@ class Queue:
             for block in blocks:
                 while self._under_way and not self._affordable(block):
                     await self._an_ending()
-                if self._services.purse.reached:
+                if self._services.cost_cap.reached:
                     break
                 for item in block:
                     while self._active >= self._concurrency or len(self._under_way) >= MAX_UNDER_WAY:
                         await self._an_ending()
-                    if self._services.halt.reason:
+                    if self._services.shutdown.reason:
                         return
                     self._start(item)
                     if self._active > crowd and not self._services.batcher:
@@ -105,7 +106,7 @@ class Queue:
                         await asyncio.sleep(_RAMP_SECONDS)
             while self._under_way:
                 await self._an_ending()
-            if not self._busy or self._services.purse.reached:
+            if not self._busy or self._services.cost_cap.reached:
                 return
             # Another run has these. If it dies, they are ours.
             await asyncio.sleep(_POLL_SECONDS)
@@ -113,8 +114,8 @@ class Queue:
 
     def _start(self, item: Item) -> None:
         task = asyncio.create_task(self._episode(item))
-        self._under_way[task] = item.slot.cell
-        self._cells[item.slot.cell] += 1
+        self._under_way[task] = item.arm_task.arm_run
+        self._arm_runs[item.arm_task.arm_run] += 1
         task.add_done_callback(self._forget)
 
     @property
@@ -125,7 +126,7 @@ class Queue:
 
     def _stalled(self) -> bool:
         """Whether nothing more can happen until a batch ends."""
-        return self._blocked and not self._ended.is_set() and self._active <= self._services.purse.waiting
+        return self._blocked and not self._ended.is_set() and self._active <= self._services.cost_cap.waiting
 
     async def _an_ending(self) -> None:
         self._ended.clear()
@@ -134,59 +135,61 @@ class Queue:
         self._blocked = False
 
     def _forget(self, task: asyncio.Task[None]) -> None:
-        self._cells[self._under_way.pop(task)] -= 1
+        self._arm_runs[self._under_way.pop(task)] -= 1
         self._ended.set()
 
     def _affordable(self, block: list[Item]) -> bool:
         """Whether the cap is likely to let this block finish beside the episodes under way."""
-        purse = self._services.purse
-        if purse.cap is None:
+        cost_cap = self._services.cost_cap
+        if cost_cap.cap is None:
             return True
-        cells = self._cells + Counter(item.slot.cell for item in block)
-        need = sum(count * self._need(cell) for cell, count in cells.items())
-        return purse.charged - purse.reserved + need <= purse.cap or not need
+        arm_runs = self._arm_runs + Counter(item.arm_task.arm_run for item in block)
+        need = sum(count * self._need(arm_run) for arm_run, count in arm_runs.items())
+        return cost_cap.charged - cost_cap.reserved + need <= cost_cap.cap or not need
 
-    def _need(self, cell: Cell) -> int:
+    def _need(self, arm_run: ArmRun) -> int:
         """The dearest episode so far and one more reservation. Before any has ended, the worst case."""
-        request_bytes = _GUESSED_REQUEST_BYTES + max(map(len, cell.parts), default=0)
-        worst = reservation(cell, request_bytes)
-        turns = 1 if cell.hosted or cell.batched else cell.budget.turns
-        return worst + self._dearest.get(cell, worst * (turns + len(cell.parts)))
+        request_bytes = _GUESSED_REQUEST_BYTES + max(map(len, arm_run.parts), default=0)
+        worst = reservation(arm_run, request_bytes)
+        turns = 1 if arm_run.hosted or arm_run.batched else arm_run.budget.turns
+        return worst + self._dearest.get(arm_run, worst * (turns + len(arm_run.parts)))
 
     async def _episode(self, item: Item) -> None:
-        halt = self._services.halt
+        shutdown = self._services.shutdown
         try:
-            halt.check()
+            shutdown.check()
             claimed = await self._db.write(
-                lambda: claim(self._db, self._run, item.id, item.slot, item.repeat)
+                lambda: claim(self._db, self._run, item.id, item.arm_task, item.repeat)
             )
             if claimed == "busy":
                 self._busy.append(item)
             elif claimed == "done":
                 self.counts["elsewhere"] += 1
             else:
-                await play(claimed, item.slot, self._services)
-                self._count(claimed, item.slot.cell)
+                await run_episode(claimed, item.arm_task, self._services, play_in_loop)
+                self._count(claimed, item.arm_task.arm_run)
             self._on_change()
-        except (HaltedError, CapReachedError):
+        except (ShuttingDownError, CapReachedError):
             pass
         except RecordsError as error:
-            halt.stop(
+            shutdown.stop(
                 f"Nothing more is paid for, as it {error}" if str(error).startswith("cannot") else str(error)
             )
         except Exception as error:
             self._crash = self._crash or error
-            halt.stop(str(error))
+            shutdown.stop(str(error))
 
-    def _count(self, ledger: Ledger, cell: Cell) -> None:
-        episode = ledger.episode
+    def _count(self, log: EpisodeRows, arm_run: ArmRun) -> None:
+        episode = log.episode
         self.counts[episode.status] += 1
-        self._warning.note(ledger)
+        self._warning.note(log)
         if episode.status == "done":
             self._failures_in_a_row = 0
-            self._dearest[cell] = max(self._dearest.get(cell, 0), sum(call.charge for call in ledger.calls))
+            self._dearest[arm_run] = max(
+                self._dearest.get(arm_run, 0), sum(call.charge for call in log.calls)
+            )
         elif episode.status == "failed":
             self._failures_in_a_row += 1
             self.last_error = episode.error
             if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-                self._services.halt.stop(f"{MAX_FAILURES_IN_A_ROW} episodes in a row failed.")
+                self._services.shutdown.stop(f"{MAX_FAILURES_IN_A_ROW} episodes in a row failed.")

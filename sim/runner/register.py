@@ -3,101 +3,73 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from cuelab.sim.config.secrets import scrubbed, secrets
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.arms.sweep import ArmTask, Sweep
 from cuelab.sim.config.trust import remember
-from cuelab.sim.records import rows, studies
+from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import scoring_stamp
-from cuelab.sim.runner.cell import Cell
-from cuelab.sim.runner.sweep import Slot, Sweep
-from cuelab.sim.scoring.catalogue import catalogue
+from cuelab.sim.records.writing import add_arms, add_tasks, new_arm, new_task, supersede, touch
+from cuelab.sim.scoring.stored import scoring_record
+from cuelab.toolsets.common.secrets import scrubbed, secrets
 
 
 def register(db: Database, sweep: Sweep) -> None:
     with db.transaction():
         # Another run may have added its own since these were read.
-        study = db.one(rows.Study, "name = ?", sweep.study)
+        study = db.get(rows.Study, name=sweep.study)
         sources = (db.texts.get_json(study.sources) if study and study.sources else {}) | sweep.sources.known
-        studies.touch(db, sweep.study, sweep.cells[0].setup.job.edition, db.texts.put_json(sources))
+        touch(db, sweep.study, sweep.arm_runs[0].setup.job.edition, db.texts.put_json(sources))
         plans = _plans(sweep)
-        studies.add_arms(
-            db, sweep.study, sweep.role, [_arm(db, sweep, arm, plans[arm]) for arm in sweep.arms]
-        )
-        scorings = {cell: _scoring(db, cell) for cell in sweep.cells}
-        slots = {slot.task_id: slot for slot in sweep.slots.values()}
-        tasks = {key: _task(db, sweep, slot, scorings[slot.cell]) for key, slot in slots.items()}
-        studies.add_tasks(db, sweep.study, tasks.values())
-        _supersede(db, sweep)
-    stamps = {key: scoring_stamp(tasks[key], slot.cell.setup.scorer.version) for key, slot in slots.items()}
-    for slot in sweep.slots.values():
-        slot.scoring_stamp = stamps[slot.task_id]
+        add_arms(db, sweep.study, sweep.role, [_arm(db, sweep, arm, plans[arm]) for arm in sweep.arms])
+        scorings = {arm_run: _scoring(db, arm_run) for arm_run in sweep.arm_runs}
+        arm_tasks = {arm_task.task_id: arm_task for arm_task in sweep.arm_tasks.values()}
+        tasks = {
+            key: _task(db, sweep, arm_task, scorings[arm_task.arm_run]) for key, arm_task in arm_tasks.items()
+        }
+        add_tasks(db, sweep.study, tasks.values())
+        supersede(db, sweep.study, {key: each.variant for key, each in sweep.arm_tasks.items()})
+    stamps = {
+        key: scoring_stamp(tasks[key], arm_task.arm_run.setup.scorer.version)
+        for key, arm_task in arm_tasks.items()
+    }
+    for arm_task in sweep.arm_tasks.values():
+        arm_task.scoring_stamp = stamps[arm_task.task_id]
 
 
 def _plans(sweep: Sweep) -> dict[str, dict[str, dict[str, int]]]:
     """By arm and task set, so that a later command on the same tasks replaces the plan, and one on others adds."""
     plans: dict[str, dict[str, dict[str, int]]] = {arm: {} for arm in sweep.arms}
     names = {
-        cell: f"{cell.config.tasks._target_} {Path(cell.config.tasks.path or '').name}"
-        for cell in sweep.cells
+        arm_run: f"{arm_run.config.tasks._target_} {Path(arm_run.config.tasks.path or '').name}"
+        for arm_run in sweep.arm_runs
     }
-    for slot in sweep.slots.values():
-        plans[slot.arm_id].setdefault(names[slot.cell], {})[slot.task_id] = slot.repeats
+    for arm_task in sweep.arm_tasks.values():
+        plans[arm_task.arm_id].setdefault(names[arm_task.arm_run], {})[arm_task.task_id] = arm_task.repeats
     return plans
 
 
 def _arm(db: Database, sweep: Sweep, arm_id: str, plan: dict[str, dict[str, int]]) -> rows.Arm:
-    identity, cell = sweep.arms[arm_id]
-    known = secrets([cell.config.model.api_key_env, *cell.config.toolset.env])
-    config = {"config": asdict(cell.config), "choices": dict(cell.setup.job.choices)}
-    return rows.Arm(
-        id=arm_id,
-        study=sweep.study,
-        role=sweep.role,
-        position=0,
-        behaviour=db.texts.put_json(identity.behaviour),
-        declared=db.texts.put_json(scrubbed(asdict(identity.declared), known)),
-        config=db.texts.put_json(scrubbed(config, known)),
-        language_model=cell.model.language_model,
-        plan=db.texts.put_json(plan),
+    identity, arm_run = sweep.arms[arm_id]
+    known = secrets([arm_run.config.model.api_key_env, *arm_run.config.toolset.env])
+    config = {"config": asdict(arm_run.config), "choices": dict(arm_run.setup.job.choices)}
+    texts = identity.behaviour, scrubbed(asdict(identity.declared), known), scrubbed(config, known)
+    language_model = arm_run.model.language_model
+    return new_arm(
+        db, sweep.study, sweep.role, *texts, language_model=language_model, plan=db.texts.put_json(plan)
     )
 
 
-def _scoring(db: Database, cell: Cell) -> rows.Ref:
-    equipment = cell.setup.equipment
-    for node in (cell.config.toolset, cell.config.engine, cell.config.corpus, cell.config.tasks.scorer):
+def _scoring(db: Database, arm_run: ArmRun) -> rows.Ref:
+    config, setup = arm_run.config, arm_run.setup
+    for node in (config.toolset, config.engine, config.corpus, config.tasks.scorer):
         remember(node)
+    tags = setup.environment.task_set.answer_tags
     return db.texts.put_json(
-        {
-            "scorer": asdict(cell.config.tasks.scorer),
-            "catalogue": catalogue(equipment.corpus),
-            "answer_tags": sorted(equipment.task_set.answer_tags),
-        }
+        scoring_record(config.tasks.scorer, setup.scorer, setup.environment.corpus, tags)
     )
 
 
-def _task(db: Database, sweep: Sweep, slot: Slot, scoring: rows.Ref) -> rows.Task:
-    task = slot.task
-    return rows.Task(
-        id=slot.task_id,
-        study=sweep.study,
-        corpus=sweep.arms[slot.arm_id][0].behaviour.get("corpus"),
-        seen=db.texts.put_json(task.seen),
-        occurrence=slot.occurrence,
-        unseen=db.texts.put_json(task.unseen),
-        scoring=scoring,
-        label=task.id,
-        kind=task.kind,
-        cluster=task.cluster,
-        split=task.split,
-    )
-
-
-def _supersede(db: Database, sweep: Sweep) -> None:
-    """Episodes of another variant stay in the records and out of the reports, until that variant returns."""
-    query = "SELECT DISTINCT arm, task, variant, superseded FROM episode WHERE study = ?"
-    for arm, task, variant, superseded in db.execute(query, sweep.study).fetchall():
-        if (slot := sweep.slots.get((arm, task))) and superseded == (
-            db.texts.get_json(variant) == slot.variant
-        ):
-            update = "UPDATE episode SET superseded = ? WHERE task = ? AND arm = ? AND variant = ?"
-            db.execute(update, not superseded, task, arm, variant)
+def _task(db: Database, sweep: Sweep, arm_task: ArmTask, scoring: rows.Ref) -> rows.Task:
+    corpus = sweep.arms[arm_task.arm_id][0].behaviour.get("corpus")
+    return new_task(db, sweep.study, arm_task.task, scoring, corpus, arm_task.occurrence)

@@ -5,32 +5,32 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 from cuelab.agents.throttle import Throttle
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.arms.setup import Setup
+from cuelab.sim.arms.sweep import Sweep, open_sweep
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import outdated_tasks
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import recorded_run
-from cuelab.sim.records.studies import arms_of, done_episodes, graders_of
-from cuelab.sim.runner.cell import Cell
-from cuelab.sim.runner.delegation import awaiting_episodes, check_address, check_delegation, gateway_for
+from cuelab.sim.records.scores import scoring_stamps
+from cuelab.sim.records.studies import arms_of, awaiting_episodes, done_episodes
+from cuelab.sim.runner.batcher import Batcher
+from cuelab.sim.runner.cost_cap import CostCap
 from cuelab.sim.runner.early_warning import EarlyWarning
-from cuelab.sim.runner.halt import Halt
-from cuelab.sim.runner.journal import Services
+from cuelab.sim.runner.gateway import Gateway
+from cuelab.sim.runner.hosted_setup import check_address, check_hosted, gateway_for
 from cuelab.sim.runner.lag import lag_recorded
-from cuelab.sim.runner.purse import Purse
 from cuelab.sim.runner.queue import Item, Queue
+from cuelab.sim.runner.recorder import Services
 from cuelab.sim.runner.register import register
-from cuelab.sim.runner.setup import Setup
-from cuelab.sim.runner.sweep import Sweep, opened
+from cuelab.sim.runner.shutdown import Shutdown
+from cuelab.sim.scoring.graded import rescore_graded
 from cuelab.sim.scoring.stored import rescore, stored_scorers
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.progress import progress
-
-if TYPE_CHECKING:
-    from cuelab.sim.runner.gateway import Gateway
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.progress import progress
 
 Notify = Callable[[str], None]
 
@@ -57,27 +57,27 @@ class Summary:
 async def run_study(
     setups: Sequence[Setup], command: str, notify: Notify, role: str = "agent", only: Set[str] | None = None
 ) -> Summary:
-    """`only` names the episodes that are this process's share of the sweep."""
+    """`only` names the episodes that are this process's shard of the sweep."""
     notify = cache(notify)  # Each notice is given once.
     path = setups[0].job.config.db
-    async with opened(setups, role) as sweep:
-        for cell in sweep.cells:
-            check_delegation(cell)
-            check_address(cell)
+    async with open_sweep(setups, role) as sweep:
+        for arm_run in sweep.arm_runs:
+            check_hosted(arm_run)
+            check_address(arm_run)
         with Database(path, "create") as db:
-            # A share holds some arms alone, and the launching process has given the notices on all.
+            # A shard holds some arms alone, and the launching process has given the notices on all.
             enter(db, sweep, notify if only is None else lambda _: None)
             summary, done = Summary(path, sweep.study), done_episodes(db, sweep.study)
-            wanted: dict[Cell, None] = {}
-            for slot in sweep.slots.values():
+            wanted: dict[ArmRun, None] = {}
+            for arm_task in sweep.arm_tasks.values():
                 # A new study has nothing to reuse, and need not wait for every id to be hashed.
-                ids = [sweep.episode_id(slot, n) for n in range(slot.repeats)] if done or only else []
+                ids = [sweep.episode_id(arm_task, n) for n in range(arm_task.repeats)] if done or only else []
                 others = [] if only is None else [each for each in ids if each not in only]
-                own, reused = slot.repeats - len(others), len(done.intersection(ids).difference(others))
+                own, reused = arm_task.repeats - len(others), len(done.intersection(ids).difference(others))
                 done.update(others)
                 summary.episodes += own
                 summary.reused += reused
-                wanted |= {slot.cell: None} if reused < own else {}
+                wanted |= {arm_task.arm_run: None} if reused < own else {}
             if wanted:
                 _prepare(list(wanted))
                 try:
@@ -96,34 +96,29 @@ def enter(db: Database, sweep: Sweep, notify: Notify) -> None:
     register(db, sweep)
     if sweep.role != "agent":
         return
-    done = "SELECT DISTINCT arm, task, scored FROM episode WHERE study = ? AND status = 'done' AND NOT superseded"
+    recorded = scoring_stamps(db, sweep.study)
     stamps = [
-        (slot, stamp)
-        for *key, stamp in db.execute(done, sweep.study)
-        if (slot := sweep.slots.get(tuple(key)))
+        (sweep.arm_tasks[arm, task], stamp) for arm, task, stamp in recorded if (arm, task) in sweep.arm_tasks
     ]
-    if any(slot.cell.served.outside for slot, _ in stamps):
+    if any(arm_task.arm_run.served.outside for arm_task, _ in stamps):
         notify(
             "Recorded episodes of an outside server are reused. If it has changed in a way that its script, "
             "arguments, settings and reported version do not show, set a new toolset.version."
         )
-    stale = {slot.task_id for slot, stamp in stamps if stamp != slot.scoring_stamp}
+    stale = {arm_task.task_id for arm_task, stamp in stamps if stamp != arm_task.scoring_stamp}
     _rescore(db, sweep, stale | outdated_tasks(db, sweep.study), notify)
 
 
 def _rescore(db: Database, sweep: Sweep, tasks: set[str], notify: Notify) -> None:
     scorers, stored = (
-        {slot.task_id: slot.cell.setup.scorer for slot in sweep.slots.values()},
+        {arm_task.task_id: arm_task.arm_run.setup.scorer for arm_task in sweep.arm_tasks.values()},
         stored_scorers(db, False),
     )
     moves = rescore(db, sorted(tasks & scorers.keys()), lambda task: scorers[task.id])
     for task in sorted(tasks - scorers.keys()):
         with suppress(InputError):  # Another command's scorer may be gone. Its scores then stay a doubt.
             moves += rescore(db, [task], stored)
-    if graders_of(db, sweep.study):
-        from cuelab.sim.grading.scores import rescore_graded
-
-        moves += rescore_graded(db, sweep.study)
+    moves += rescore_graded(db, sweep.study)
     if tasks:
         moved = Counter(move.metric for move in moves if move.before is not None)
         metrics = f" ({', '.join(f'{name} {count:,}' for name, count in moved.items())})" if moved else ""
@@ -132,8 +127,10 @@ def _rescore(db: Database, sweep: Sweep, tasks: set[str], notify: Notify) -> Non
         )
 
 
-def _prepare(cells: Sequence[Cell]) -> None:
-    for each in {id(each): each for cell in cells for each in (cell.toolset, cell.model)}.values():
+def _prepare(arm_runs: Sequence[ArmRun]) -> None:
+    for each in {
+        id(each): each for arm_run in arm_runs for each in (arm_run.toolset, arm_run.model)
+    }.values():
         each.prepare()
 
 
@@ -144,26 +141,26 @@ async def _run(
     done: set[str],
     summary: Summary,
     notify: Notify,
-    gateway: "Gateway | None",
+    gateway: Gateway | None,
 ) -> None:
-    cap, concurrency = sweep.max_cost_usd, min(cell.config.concurrency for cell in sweep.cells)
-    purse, halt = Purse(db, run, cap), Halt()
+    cap, concurrency = sweep.max_cost_usd, min(arm_run.config.concurrency for arm_run in sweep.arm_runs)
+    cost_cap, shutdown = CostCap(db, run, cap), Shutdown()
     paid_for, batcher = awaiting_episodes(db, sweep.study), None
     awaiting = [i for block in _missing(sweep, done) for i in block if i.id in paid_for] if paid_for else []
-    if awaiting or any(cell.batched for cell in sweep.cells):
-        from cuelab.sim.runner.batcher import Batcher
-
-        batcher = Batcher(db, halt, notify)
+    if awaiting or any(arm_run.batched for arm_run in sweep.arm_runs):
+        batcher = Batcher(db, shutdown, notify)
     throttles = {name: Throttle(most or concurrency, rate) for name, (most, rate) in sweep.limits.items()}
-    services = Services(purse, halt, throttles, notify, gateway, batcher)
-    priced = all(cell.setup.prices for cell in sweep.cells)
+    services = Services(cost_cap, shutdown, throttles, notify, gateway, batcher)
+    priced = all(arm_run.setup.prices for arm_run in sweep.arm_runs)
 
-    with progress(sweep.study, summary.episodes) as update, halt.on_signals():
+    with progress(sweep.study, summary.episodes) as update, shutdown.on_signals():
 
         def show() -> None:
             summary.done, summary.failed = queue.counts["done"], queue.counts["failed"]
             ended = summary.reused + summary.done + queue.counts["elsewhere"]
-            spend = f"${(purse.charged - purse.reserved) / NANO:,.2f}" + (f" of ${cap:,.2f}" if cap else "")
+            spend = f"${(cost_cap.charged - cost_cap.reserved) / NANO:,.2f}" + (
+                f" of ${cap:,.2f}" if cap else ""
+            )
             failed = f", {summary.failed:,} failed" if summary.failed else ""
             note = (
                 f"{ended:,} of {summary.episodes:,} episodes{failed}, {spend if priced else 'cost unknown'}"
@@ -176,10 +173,10 @@ async def _run(
         async with lag_recorded(run):
             await queue.run(awaiting, _missing(sweep, done | paid_for))
     summary.reused += queue.counts["elsewhere"]
-    summary.last_error, summary.stopped = queue.last_error, halt.reason
-    if purse.reached and not halt.reason:
+    summary.last_error, summary.stopped = queue.last_error, shutdown.reason
+    if cost_cap.reached and not shutdown.reason:
         summary.stopped = (
-            f"The next request could pass max_cost_usd={cap:g}, with ${purse.charged / NANO:,.4f} spent or "
+            f"The next request could pass max_cost_usd={cap:g}, with ${cost_cap.charged / NANO:,.4f} spent or "
             "possibly spent. Raise max_cost_usd to go on."
         )
     run.stopped = summary.stopped
@@ -187,6 +184,6 @@ async def _run(
 
 def _missing(sweep: Sweep, done: set[str]) -> Iterator[list[Item]]:
     for block in sweep.blocks():
-        items = (Item(sweep.episode_id(slot, repeat), slot, repeat) for slot, repeat in block)
+        items = (Item(sweep.episode_id(arm_task, repeat), arm_task, repeat) for arm_task, repeat in block)
         if missing := [item for item in items if item.id not in done]:
             yield missing

@@ -4,15 +4,14 @@ The most explicit form wins: JSON, then a list or a table, then running text. A 
 stays as it was written, wherever the form shows that it was meant as a name.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from cuelab.sim.scoring.prose import MARKED, enumerated, looks_like_name, marked_names, mentioned
-from cuelab.sim.scoring.stated import after_last_heading, spoken_text
+from cuelab.sim.tasks.matching.stated import after_last_heading, spoken_text
+from cuelab.toolsets.common.json_text import json_values
 from cuelab.toolsets.corpus.names import Names, fold
-from cuelab.toolsets.files import well_formed
 
 MAX_ANSWER_CHARACTERS = 100_000
 _MAX_LINE = 2000
@@ -21,9 +20,8 @@ _ITEM = re.compile(
 )
 _INLINE_NUMBER = re.compile(r"(?:^|(?<=[\s:,;]))\(?(\d{1,2})[.)]\s+")
 _COMMENT = re.compile(r"\s+[-–—=|]+>?\s|\s*[–—]|:\s|:$|\s*[(\[{]|\.\s")
+_IN_BRACKETS = re.compile(r"(\{[^{}\s]{1,5}\})+|\[[^\[\]]*;[^\[\]]*\]")
 _COUNT = re.compile(r"^\d{1,2}x?\s+")
-_NAME_KEYS = ("name", "card", "card_name", "id", "title")
-_LIST_KEYS = ("picks", "cards", "names", "answer", "results", "recommendations")
 
 
 def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:
@@ -31,7 +29,7 @@ def read_picks(answer: str, names: Names, repeats: bool = False) -> list[str]:
     text = final_list(answer)
     lines = [line[:_MAX_LINE] if _ITEM.match(line) else line for line in text.splitlines()]
     listed = _from_json(text, names) or _from_lists(lines, names)
-    written = listed or _from_lines(lines, names)
+    written = listed or _from_lines(list(_without_quoted_entries(lines, names)), names)
     # Running text may come back to a name without picking it again.
     repeats = repeats and (bool(listed) or len(written) == len(list(filter(str.strip, lines))))
     picks: dict[object, str] = {}
@@ -55,44 +53,29 @@ def final_list(answer: str) -> str:
     return listed if _ITEM.match(listed.strip("*_ \r\n").partition("\n")[0]) else text
 
 
-def json_values(text: str) -> Iterator[Any]:
-    """The JSON objects and arrays that stand in a text."""
-    decode, opening, position = json.JSONDecoder().raw_decode, re.compile(r'\{\s*"|\[\s*["{]'), 0
-    for _ in range(200):
-        if not (match := opening.search(text, position)):
-            return
-        try:
-            value, position = decode(text, match.start())
-        except (ValueError, RecursionError):
-            position = match.start() + 1
-        else:
-            yield value
-
-
 def _from_json(text: str, names: Names) -> list[str]:
-    found = [name for value in json_values(text) for name in _json_names(value, 0)]
+    found = [name for value in json_values(text) for name in _json_names(value, names.noun, 0)]
     if not found and (cut := re.search(r"""\[\s*(["']).*""", text, re.DOTALL)):
         # An array that the token limit cut off, or one in Python's quotes.
         found = [m[2] for m in re.finditer(r"""[\[,]\s*(["'])(.{1,200}?)\1(?=\s*(?:[,\]]|$))""", cut[0])]
     # JSON beside a list of real names is something else, such as a query that the model quotes.
     if not any(map(names.resolve, found)) and any(map(_ITEM.match, text.splitlines())):
         return []
-    return [well_formed(name).strip() for name in found]
+    return [name.strip() for name in found]
 
 
-def _json_names(value: Any, depth: int) -> list[str]:
+def _json_names(value: Any, noun: str, depth: int) -> list[str]:
     if isinstance(value, str):
         return [value]
     if isinstance(value, list) and depth < 5:
-        return [name for item in value for name in _json_names(item, depth + 1)]
+        return [name for item in value for name in _json_names(item, noun, depth + 1)]
     if not isinstance(value, dict) or depth >= 5 or "arguments" in value:
         return []
     value = {key.lower().replace(" ", "_"): item for key, item in value.items()}
-    if key := next(
-        (key for key in (*_LIST_KEYS, *_NAME_KEYS) if isinstance(value.get(key), str | list)), None
-    ):
-        return _json_names(value[key], depth + 1)
-    return _json_names([item for item in value.values() if isinstance(item, list | dict)], depth + 1)
+    keys = f"picks {noun}s names answer results recommendations name {noun} {noun}_name id title".split()
+    if key := next((key for key in keys if isinstance(value.get(key), str | list)), None):
+        return _json_names(value[key], noun, depth + 1)
+    return _json_names([item for item in value.values() if isinstance(item, list | dict)], noun, depth + 1)
 
 
 def _from_lists(lines: list[str], names: Names) -> list[str]:
@@ -143,7 +126,9 @@ def _from_table(lines: list[str], names: Names) -> list[str]:
 
     def merit(column: int) -> tuple[bool, int, bool]:
         cells = [row[column] for row in body if column < len(row)]
-        titled = re.fullmatch(r"\W*(card|name|card name|pick)s?\W*", rows[rules[0] - 1][column], re.I)
+        titled = re.fullmatch(
+            rf"\W*(({names.noun} )?name|{names.noun}|pick)s?\W*", rows[rules[0] - 1][column], re.I
+        )
         return bool(titled), sum(bool(names.resolve(cell)) for cell in cells), not "".join(cells).isdecimal()
 
     column = max(range(len(rows[rules[0] - 1])), key=merit)
@@ -178,6 +163,15 @@ def _labels(rest: str, names: Names) -> list[str]:
     """The names after a label, as in "Removal: A, B"."""
     after = re.match(r"\**:\**\s+(.*)", rest)
     return ([after[1]] if names.resolve(after[1]) else enumerated(after[1], names)) if after else []
+
+
+def _without_quoted_entries(lines: list[str], names: Names) -> Iterator[str]:
+    """A model may copy a whole entry under its name. From a line in brackets to the next gap, only names count."""
+    quoting = False
+    for line in map(str.strip, lines):
+        quoting = bool(line) and (quoting or _IN_BRACKETS.fullmatch(line) is not None)
+        if not quoting or names.resolve(line):
+            yield line
 
 
 def _from_lines(lines: list[str], names: Names) -> list[str]:

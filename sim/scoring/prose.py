@@ -13,6 +13,10 @@ _WORD = r"[A-ZÀ-Þ][\w'’-]*"
 _LINK = r"(?:of|the|and|or|to|in|into|from|for|a|an|with|on|at|by|upon|under|over|through|out|//|&)"
 _RUN = re.compile(rf"(?<![\w'’-]){_WORD}(?:,? (?:{_LINK} ){{0,3}}{_WORD})*")
 _PREPOSITION = re.compile(r" (?:to|in|into|from|for|with|on|at|by|over)(?: the| an?)? ")
+_LEAD_IN = re.compile(
+    "(Try|Use|Play|Run|Add|Consider|Include|Maybe|Perhaps|Probably|Also|Both|Either|Then|And|Or|But|It's|That's|The"
+    "|Definitely|Take|Pick) "
+)
 _SENTENCE_START = re.compile(r"(^|[.!?]\s+)[\W_]*$")
 
 
@@ -71,7 +75,7 @@ def _in_run(run: str, names: Names, wary: bool, opens: bool, announced: bool) ->
             # Many ordinary words are names too, and any word that opens a sentence has a capital.
             if not (first and wary and " " not in piece and len(pieces) == 1):
                 found.append(piece)
-        elif first and not rest.startswith(("of ", "the ")) and _is_lead_in(piece) and rest:
+        elif first and not rest.startswith(("of ", "the ")) and _LEAD_IN.match(piece) and rest:
             return _in_run(run.partition(" ")[2], names, False, False, announced)
         elif names.resolve(owner := re.sub(r"['’]s$", "", piece)):
             found.append(owner)
@@ -80,26 +84,6 @@ def _in_run(run: str, names: Names, wary: bool, opens: bool, announced: bool) ->
         elif (announced or len(pieces) > 1) and " " in piece:
             found.append(piece)
     return found
-
-
-def _is_lead_in(piece: str) -> bool:
-    return piece.partition(" ")[0] in (
-        *("Try", "Use", "Play", "Run", "Add", "Consider", "Include", "Maybe", "Perhaps", "Probably", "Also"),
-        *(
-            "Both",
-            "Either",
-            "Then",
-            "And",
-            "Or",
-            "But",
-            "It's",
-            "That's",
-            "The",
-            "Definitely",
-            "Take",
-            "Pick",
-        ),
-    )
 
 
 def _unknown(items: list[str], names: Names) -> list[str]:

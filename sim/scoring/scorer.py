@@ -1,46 +1,18 @@
 """The scorer protocol, and the metrics that every episode has."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from cuelab.sim.scoring.stated import spoken_text
+from cuelab.sim.metrics import Metric
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.scoring.rubrics import ExpectedRubric, Relevance, Rubric
+from cuelab.sim.scoring.sections import Pick, ScoredEpisode, ScoredStudy, Section
+from cuelab.sim.tasks.matching.stated import spoken_text
 from cuelab.sim.tasks.task import Task
-from cuelab.toolsets.errors import InputError, one_line
-
-
-@dataclass(frozen=True)
-class ToolUse:
-    """A tool call that ran."""
-
-    name: str
-    arguments: str
-    result: str
-    is_error: bool = False
-    empty: bool = False
-
-
-@dataclass(frozen=True)
-class Phase:
-    answer: str
-    tool_uses: Sequence[ToolUse] = ()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What an agent did in one episode."""
-
-    answer: str
-    stop_reason: str = "answer"
-    phases: Sequence[Phase] = ()
-    picks: Sequence[str] = ()
-    unparsed_call: bool = False
-    """The answer is a tool call written as text."""
-    refused_calls: int = 0
-
-    @property
-    def tool_uses(self) -> list[ToolUse]:
-        return [use for phase in self.phases for use in phase.tool_uses]
+from cuelab.toolsets.common.errors import InputError, one_line
+from cuelab.toolsets.common.json_text import Json
 
 
 class Scorer:
@@ -48,6 +20,11 @@ class Scorer:
 
     version = "1"
     """Raise it when the scores change."""
+    metrics: Mapping[str, Metric] = {}
+    """One that is not declared counts as better when higher, and as a share if all its values lie from 0 to 1."""
+    rubrics: Sequence[Rubric] = (Relevance(), ExpectedRubric())
+    pages: Mapping[str, str] = {}
+    """The viewer's further pages on an episode, at /NAME/ID, each with the text of its link."""
 
     def picks(self, task: Task, answer: str) -> list[str]:
         """The things that the answer names."""
@@ -60,6 +37,17 @@ class Scorer:
     def finds_answer(self, task: Task, outcome: Outcome) -> bool:
         """False raises a doubt: the score may then be that of the reading, and not of the agent."""
         return bool(spoken_text(outcome.answer).strip())
+
+    def sections(self, study: ScoredStudy) -> Iterable[Section]:
+        """Its own parts of the report."""
+        return ()
+
+    def shown_picks(self, episode: ScoredEpisode) -> Sequence[Pick]:
+        return [Pick(name) for name in episode.outcome.picks]
+
+    def page(self, name: str, episode: ScoredEpisode, query: Mapping[str, str]) -> tuple[Path, Json]:
+        """The template and the values of one of `pages`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

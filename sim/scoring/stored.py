@@ -3,27 +3,36 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 
+from cuelab.agents.loop import Ending
 from cuelab.sim.config.job import from_dict
 from cuelab.sim.config.schema import Target
-from cuelab.sim.config.targets import Builder
+from cuelab.sim.config.targets import Builder, locate
 from cuelab.sim.config.trust import check_trust
 from cuelab.sim.records import rows
-from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import ends_on_a_call, recorded_doubts, scoring_stamp
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.scores import current_scores, retire_score, save_scoring
 from cuelab.sim.records.totals import executed
-from cuelab.sim.scoring.catalogue import from_catalogue
-from cuelab.sim.scoring.scorer import Outcome, Phase, Scorer, Scores, ToolUse, scored
+from cuelab.sim.scoring.outcome import Outcome, Phase, ToolUse
+from cuelab.sim.scoring.scorer import Scorer, Scores, scored
 from cuelab.sim.tasks.task import Task
-from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.corpus.entries import Corpus
+
+_FIRST_RESTORER = "cuelab.sim.scoring.catalogue.from_catalogue"
+"""Of the records that name none."""
 
 ScorerOf = Callable[[rows.Task], Scorer]
 
 
 @dataclass(frozen=True)
-class Move:
+class ScoreChange:
     episode: str
     metric: str
     before: float | None
@@ -34,8 +43,27 @@ def stored_task(db: Database, row: rows.Task) -> Task:
     return Task(**db.texts.get_json(row.seen), **db.texts.get_json(row.unseen))
 
 
+def scoring_record(node: Target, scorer: Scorer, corpus: Corpus, answer_tags: Iterable[str] = ()) -> Json:
+    """What a task's `scoring` holds. With the metrics in it, a report needs none of the user's code."""
+    return {
+        "scorer": asdict(node),
+        "metrics": [[name, vars(metric)] for name, metric in scorer.metrics.items()],
+        "catalogue": corpus.catalogue,
+        "restored_by": corpus.restored_by,
+        "answer_tags": sorted(answer_tags),
+    }
+
+
 def stored_corpus(db: Database, row: rows.Task) -> Corpus:
-    return from_catalogue(db.texts.get_json(row.scoring)["catalogue"])
+    scoring = db.texts.get_json(row.scoring)
+    return _restored(scoring.get("restored_by", _FIRST_RESTORER), scoring["catalogue"])
+
+
+@lru_cache(maxsize=8)
+def _restored(target: str, catalogue: str) -> Corpus:
+    check_trust("corpus", Target(target))
+    corpus: Corpus = locate("corpus", target)(catalogue)
+    return corpus
 
 
 def stored_scorers(db: Database, trust: bool) -> ScorerOf:
@@ -53,11 +81,25 @@ def stored_scorers(db: Database, trust: bool) -> ScorerOf:
     return scorer_of
 
 
-def outcome_of(ledger: Ledger) -> Outcome:
-    get, episode = ledger.db.texts.get, ledger.episode
+def available_scorers(db: Database, trust: bool = False) -> ScorerOf:
+    """For readers. A scorer that is untrusted or gone adds nothing of its own, and all else is still shown."""
+    stored, found = stored_scorers(db, trust), dict[str, Scorer]()
+
+    def scorer_of(row: rows.Task) -> Scorer:
+        if row.scoring not in found:
+            found[row.scoring] = Scorer()
+            with suppress(InputError):
+                found[row.scoring] = stored(row)
+        return found[row.scoring]
+
+    return scorer_of
+
+
+def outcome_of(log: EpisodeRows) -> Outcome:
+    get, episode = log.db.texts.get, log.episode
     answers: dict[int, str] = {}
     uses: dict[int, list[ToolUse]] = {}
-    for call in ledger.calls:
+    for call in log.calls:
         if call.take != episode.take:
             continue
         uses.setdefault(call.phase, [])
@@ -67,65 +109,74 @@ def outcome_of(ledger: Ledger) -> Outcome:
             texts = get(str(call.arguments)), get(str(call.result))
             uses[call.phase].append(ToolUse(call.name, *texts, call.status == "error", bool(call.empty)))
     phases = [Phase(answers.get(phase, ""), uses[phase]) for phase in sorted(uses)]
-    refused = sum(call.take == episode.take and call.status == "refused" for call in ledger.calls)
+    refused = sum(call.take == episode.take and call.status == "refused" for call in log.calls)
     return Outcome(
-        get(str(episode.answer)), str(episode.stop_reason), phases, (), ends_on_a_call(ledger), refused
+        get(str(episode.answer)), str(episode.stop_reason), phases, (), ends_on_a_call(log), refused
     )
 
 
-def score_episode(scorer: Scorer, task: Task, ledger: Ledger) -> Scores:
-    scores = scored(scorer, task, outcome_of(ledger))
-    return replace(scores, doubts=recorded_doubts(ledger).union(scores.doubts))
+def score_episode(scorer: Scorer, task: Task, log: EpisodeRows) -> Scores:
+    scores = scored(scorer, task, outcome_of(log))
+    return replace(scores, doubts=recorded_doubts(log).union(scores.doubts))
 
 
-def current_scores(db: Database, episode_id: str, grader: str = "") -> dict[str, rows.Score]:
-    found = db.select(rows.Score, "episode = ? AND grader = ? AND retired_at = ''", episode_id, grader)
-    return {score.metric: score for score in found}
+def finish_episode(log: EpisodeRows, ending: Ending, scorer: Scorer, task: Task, stamp: str) -> None:
+    """Call it in a transaction."""
+    episode = log.episode
+    episode.status, episode.stop_reason = "done", ending.reason.value
+    episode.answer = log.db.texts.put(ending.answer)
+    if episode.role == "agent":
+        save_scores(log.db, episode, score_episode(scorer, task, log), None)
+        episode.scored = stamp
+    log.save()
 
 
-def moves_to(episode_id: str, old: dict[str, rows.Score], metrics: dict[str, float]) -> Iterator[Move]:
+def score_changes(
+    episode_id: str, old: dict[str, rows.Score], metrics: dict[str, float]
+) -> Iterator[ScoreChange]:
     for metric in sorted({*old, *metrics}):
         before, after = old[metric].value if metric in old else None, metrics.get(metric)
         if not (
             isinstance(before, float) and after is not None and math.isclose(before, after, abs_tol=1e-12)
         ):
-            yield Move(episode_id, metric, before, after)
+            yield ScoreChange(episode_id, metric, before, after)
 
 
 def save_scores(
     db: Database, episode: rows.Episode, scores: Scores, old: dict[str, rows.Score] | None, grader: str = ""
-) -> list[Move]:
-    """A score that changes is retired, never overwritten."""
+) -> list[ScoreChange]:
     if not grader:
         episode.picks = json.dumps(scores.picks, ensure_ascii=False)
         episode.doubts = " ".join(sorted(scores.doubts))
-    moves = list(moves_to(episode.id, old, scores.metrics)) if old is not None else []
+    moves = list(score_changes(episode.id, old, scores.metrics)) if old is not None else []
     stale = {m.metric for m in moves} | {
         m for m, s in (old or {}).items() if s.scorer_version != scores.version
     }
     for metric in stale:
-        retire = """UPDATE OR REPLACE score SET retired_at = ?
-            WHERE episode = ? AND metric = ? AND grader = ? AND retired_at = ''"""
-        db.execute(retire, now(), episode.id, metric, grader)
+        retire_score(db, episode.id, metric, grader)
+    columns: Json = {
+        "episode": episode.id,
+        "grader": grader,
+        "retired_at": "",
+        "scorer_version": scores.version,
+    }
     for metric, value in scores.metrics.items():
         if old is None or metric in stale:
-            db.save(rows.Score(episode.id, metric, grader, "", value, scores.version))
+            db.save(rows.Score(metric=metric, value=value, **columns))
     return moves
 
 
-def rescore(db: Database, task_ids: Iterable[str], scorer_of: ScorerOf) -> list[Move]:
+def rescore(db: Database, task_ids: Iterable[str], scorer_of: ScorerOf) -> list[ScoreChange]:
     moves = []
     for task_id in task_ids:
-        episodes = list(db.select(rows.Episode, "task = ? AND role = 'agent' AND status = 'done'", task_id))
-        if not episodes or (row := db.one(rows.Task, "id = ?", task_id)) is None:
+        episodes = db.find(rows.Episode, task=task_id, role="agent", status="done")
+        if not episodes or (row := db.get(rows.Task, id=task_id)) is None:
             continue
         task, scorer = stored_task(db, row), scorer_of(row)
-        fresh = [score_episode(scorer, task, Ledger.load(db, episode)) for episode in episodes]
+        fresh = [score_episode(scorer, task, EpisodeRows.load(db, episode)) for episode in episodes]
         with db.transaction():
             for episode, scores in zip(episodes, fresh, strict=True):
                 moves += save_scores(db, episode, scores, current_scores(db, episode.id))
-                update = "UPDATE episode SET picks = ?, doubts = ?, scored = ? WHERE id = ?"
-                db.execute(
-                    update, episode.picks, episode.doubts, scoring_stamp(row, scores.version), episode.id
-                )
+                episode.scored = scoring_stamp(row, scores.version)
+                save_scoring(db, episode)
     return moves

@@ -7,20 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from cuelab.sim.scoring.expected import expectation
-from cuelab.sim.tables import read_rows
+from cuelab.sim.tasks.matching.expected import expectation
 from cuelab.sim.tasks.task import Task, TaskSet
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.disguise import Disguised, undisguised
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.files import existing_path
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.files import existing_path
+from cuelab.toolsets.common.tables import read_rows
+from cuelab.toolsets.corpus.entries import Corpus, Disguise
 
 _COLUMNS = ("id", "prompt", "kind", "filters", "relevant", "graded", "expected", "match", "cluster", "split")
 
 
 class FileTasks(TaskSet):
     def __init__(self, corpus: Corpus, path: str | None, match: str) -> None:
-        self._corpus, self._match = undisguised(corpus), match
+        self._corpus, self._match = corpus.original if isinstance(corpus, Disguise) else corpus, match
         file = existing_path("tasks.path", path)
         lines: dict[str, int] = {}
         tasks: list[Task] = []
@@ -34,7 +33,7 @@ class FileTasks(TaskSet):
             tasks.append(task)
         self.tasks = tasks
         self.uses_corpus = any(task.relevant or task.graded for task in tasks)
-        if isinstance(corpus, Disguised):
+        if isinstance(corpus, Disguise):
             self.tasks, self.uses_corpus = [_disguised(task, corpus) for task in tasks], True
 
     def _task(self, row: dict[str, Any]) -> Task:
@@ -60,7 +59,7 @@ class FileTasks(TaskSet):
     def _names(self, written: str) -> list[str]:
         """One name, or several between commas, though a name may hold commas too."""
         parts, names = written.split(","), []
-        while parts and self._corpus.cards:
+        while parts and self._corpus.entries:
             known = (n for n in range(len(parts), 0, -1) if self._find(",".join(parts[:n])) is not None)
             size = next(known, len(parts))
             names.append(self._name(",".join(parts[:size])))
@@ -71,7 +70,7 @@ class FileTasks(TaskSet):
         return self._corpus.find(written.strip())
 
     def _name(self, written: str) -> str:
-        if not self._corpus.cards:
+        if not self._corpus.entries:
             return written
         if (index := self._find(written)) is None:
             near = self._corpus.names.near(written, 3)
@@ -79,10 +78,10 @@ class FileTasks(TaskSet):
                 f"Near names: {'; '.join(near)}" if near else "Choose the corpus that has it, or corpus=none"
             )
             raise ValueError(f"{written.strip()!r} is not in the corpus. {hint}")
-        return self._corpus.cards[index].name
+        return self._corpus.entries[index].title
 
 
-def _disguised(task: Task, corpus: Disguised) -> Task:
+def _disguised(task: Task, corpus: Disguise) -> Task:
     def value(written: str) -> str:
         # Matching ignores case, so a name may be written without it. One word in lower case is only a word.
         name = corpus.original.names.resolve(written)

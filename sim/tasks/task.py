@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 from cuelab.agents.loop import Ending
 from cuelab.agents.prompt import Prompt
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.hashing import hash_text
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_text
 
 _SEEN = ("prompt", "filters", "data", "answer_format")
 
@@ -35,7 +35,7 @@ class Task:
     kind: str = "task"
     filters: Mapping[str, Any] = field(default_factory=dict)
     data: Mapping[str, Any] = field(default_factory=dict)
-    """JSON for the templates and the toolset, such as a deck."""
+    """JSON for the templates and the toolset."""
     answer_format: str = "text"
     """The key in `tasks.templates` that tells the agent how to answer."""
     relevant: Sequence[str] = ()
@@ -43,7 +43,7 @@ class Task:
     expected: Mapping[str, Any] = field(default_factory=dict)
     """What a correct answer satisfies, by way of matching."""
     cluster: str | None = None
-    """Tasks with the same cluster are not independent, as when they share a deck."""
+    """Tasks with the same cluster are not independent, as when they share a document."""
     split: str = ""
     """`tuning` or `test`. By default it follows from the cluster, or else from the id."""
 

@@ -17,14 +17,14 @@ from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.texts import MissingTextError
 from cuelab.sim.report.document import report_values
 from cuelab.sim.report.pages import render
-from cuelab.sim.view.episode import call_values, episode_values
-from cuelab.sim.view.game import game_values
+from cuelab.sim.view.episode import call_values, episode_values, scorers_page_values
 from cuelab.sim.view.listing import episodes_values, studies_values
 from cuelab.sim.view.pair import pair_values
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 Page = Callable[[Database, Mapping[str, str]], dict[str, Any]]
 
+_TEMPLATES = Path(__file__).with_name("templates")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none';"
@@ -63,9 +63,12 @@ def application(path: Path) -> Starlette:
         route("/episodes", "episodes.html", episodes_values),
         route("/episode/{id}", "episode.html", episode_values),
         route("/episode/{id}/{seq}", "call.html", call_values),
-        route("/game/{id}", "game.html", game_values),
+        route("/{name}/{id}", "", scorers_page_values),
         route("/pair", "pair.html", pair_values),
-        Route("/style.css", lambda _: Response(render("view.css"), headers=_HEADERS, media_type="text/css")),
+        Route(
+            "/style.css",
+            lambda _: Response(render("view.css", _TEMPLATES), headers=_HEADERS, media_type="text/css"),
+        ),
     ]
     return Starlette(
         routes=routes, middleware=[Middleware(TrustedHostMiddleware, _HOSTS, www_redirect=False)]
@@ -73,8 +76,9 @@ def application(path: Path) -> Starlette:
 
 
 def _study_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
-    return report_values(db, db.study(query.get("study")), query.get("grader"), None)
+    return report_values(db, db.study(query.get("study")), query.get("grader"), {})
 
 
 def _html(template: str, values: dict[str, Any], status: int = 200) -> Response:
-    return Response(render(template, **values, viewer={"link": link}), status, _HEADERS, "text/html")
+    page = render(values.pop("template", template), _TEMPLATES, **values, viewer={"link": link})
+    return Response(page, status, _HEADERS, "text/html")

@@ -6,31 +6,30 @@ from typing import Any
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.report import facts
-from cuelab.sim.view.grades import picks_of
 from cuelab.sim.view.paging import Paging, number
-from cuelab.sim.view.story import steps, story_of
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.view.transcript import steps, transcript_of
+from cuelab.toolsets.common.errors import InputError
 
 
 def episode_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
-    story = story_of(db, query["id"])
-    paging = Paging.of(query, len(story.calls))
+    transcript = transcript_of(db, query["id"])
+    paging = Paging.of(query, len(transcript.calls))
     return {
-        "study": story.episode.study,
-        "provenance": facts.provenance(db, story.episode.study),
-        "story": story,
-        "steps": steps(db, story.calls, paging.start),
+        "study": transcript.episode.study,
+        "provenance": facts.provenance(db, transcript.episode.study),
+        "transcript": transcript,
+        "steps": steps(db, transcript.calls, paging.start),
         "paging": paging,
-        "picks": picks_of(db, story),
+        "picks": transcript.picks,
     }
 
 
 def call_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
     """One call, with nothing cut short."""
-    story, seq = story_of(db, query["id"]), number(query, "seq", 0)
-    call = next((call for call in story.calls if call.seq == seq), None)
+    transcript, seq = transcript_of(db, query["id"]), number(query, "seq", 0)
+    call = next((call for call in transcript.calls if call.seq == seq), None)
     if call is None:
-        raise InputError(f"episode {story.episode.id} has no call {seq}.")
+        raise InputError(f"episode {transcript.episode.id} has no call {seq}.")
     texts = {
         name: db.texts.get(ref)
         for name, ref in (("Arguments", call.arguments), ("Result", call.result))
@@ -38,4 +37,14 @@ def call_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
     }
     if call.request:
         texts["Exact request"] = json.dumps(db.texts.get_request(call.request), indent=2, ensure_ascii=False)
-    return {"study": story.episode.study, "story": story, "call": call, "texts": texts}
+    return {"study": transcript.episode.study, "transcript": transcript, "call": call, "texts": texts}
+
+
+def scorers_page_values(db: Database, query: Mapping[str, str]) -> dict[str, Any]:
+    transcript = transcript_of(db, query["id"])
+    study = transcript.episode.study
+    if not transcript.scored or query["name"] not in transcript.pages:
+        raise InputError(f"episode {transcript.episode.id} has no page named {query['name']}.")
+    template, values = transcript.scorer.page(query["name"], transcript.scored, query)
+    shared = {"study": study, "provenance": facts.provenance(db, study), "transcript": transcript}
+    return {**shared, **values, "template": template}

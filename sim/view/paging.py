@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 SIZE = 50
 

@@ -8,8 +8,8 @@ import uvicorn
 
 from cuelab.sim.records.database import Database
 from cuelab.sim.view.app import application
-from cuelab.toolsets.addresses import listening
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.addresses import listening
+from cuelab.toolsets.common.errors import InputError
 
 
 def serve(path: Path, port: int, announce: Callable[[str], None]) -> None:

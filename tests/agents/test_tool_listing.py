@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cuelab.agents.tool_listing import listing, unlisted
-from cuelab.toolsets.connection import ToolDefinition
+from cuelab.toolsets.tools import ToolDefinition
 
 SCHEMA = {
     "type": "object",

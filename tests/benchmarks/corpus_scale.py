@@ -19,8 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cuelab.toolsets.corpus import generator, sources
-from cuelab.toolsets.grep import GrepToolset
+from cuelab.toolsets.magic.card_tools import GrepToolset
+from cuelab.toolsets.magic.cards import generator, sources
 from cuelab.toolsets.search.bm25 import BM25Engine
 
 PATTERNS = ("destroy target.*creature", r"^\{1\}\{R\}$", "draws? (a|two|three) cards?", "e", "no such text")

@@ -21,15 +21,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cuelab.toolsets import EpisodeContext
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.corpus import sources
-from cuelab.toolsets.corpus.card import indexed_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.hashing import hash_text
+from cuelab.toolsets.common.hashing import hash_text
+from cuelab.toolsets.magic.card_tools import SearchToolset
+from cuelab.toolsets.magic.cards import sources
+from cuelab.toolsets.magic.cards.card import indexed_text
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.filters import Filters
+from cuelab.toolsets.mcp.connection import connect
 from cuelab.toolsets.search.encoder import Encoder
-from cuelab.toolsets.search.filters import Filters
 from cuelab.toolsets.search.late_interaction import LateInteractionEngine, MaxSimIndex
-from cuelab.toolsets.search.toolset import SearchToolset
 from cuelab.toolsets.search.vectors import stored_vectors
 
 CHUNK_CARDS = 256
@@ -124,7 +124,7 @@ def encoded_part(corpus, folder):
     for path in folder.glob("*.npz"):
         with np.load(path) as shard:
             keys.update(shard["keys"].tolist())
-    return Corpus([card for card in corpus.cards if hash_text(indexed_text(card)) in keys])
+    return CardCorpus([card for card in corpus.cards if hash_text(indexed_text(card)) in keys])
 
 
 def main():

@@ -19,19 +19,15 @@ from support.provider import KEYS
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(
-    [
-        *("anthropic", "openai", "mcp.server", "mcp.client", "genai_prices.data", "bm25s", "pyarrow.compute"),
-        *(
-            "scipy.special",
-            "typer",
-            "cuelab.sim.cli.run",
-            "cuelab.sim.report.ending",
-            "cuelab.sim.report.arms",
-        ),
-        *("cuelab.toolsets.grep", "cuelab.toolsets.search.toolset", "cuelab.sim.tasks.search", "pytest"),
-    ]
+_OURS = (
+    "sim.cli.run",
+    "sim.report.ending",
+    "sim.report.arms",
+    "toolsets.magic.card_tools",
+    "sim.magic.search.tasks",
 )
+_OTHERS = "anthropic openai mcp.server mcp.client genai_prices.data bm25s pyarrow.compute scipy.special typer pytest"
+_processes.set_forkserver_preload([*_OTHERS.split(), *(f"cuelab.{name}" for name in _OURS)])
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import json
 import re
 
-from cuelab.toolsets.hashing import hash_text
+from cuelab.toolsets.common.hashing import hash_text
 from support.wire import Say
 
 

@@ -17,7 +17,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.rows import Episode
 from cuelab.sim.scoring.stored import outcome_of
 from support import wire
@@ -25,7 +25,7 @@ from support.provider import Http
 from support.wire import Say
 
 
-def hosting():
+def hosted():
     """The overrides for a hosted run. No tunnel is needed, as the provider is on loopback too."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -145,13 +145,13 @@ def draws(cli):
             for n, phase in enumerate(phases)
             for use in phase.tool_uses
         ]
-        for phases in (outcome_of(ledger).phases for ledger in ledgers(cli))
+        for phases in (outcome_of(log).phases for log in ledgers(cli))
     ]
 
 
 def ledgers(cli):
     with Database(cli.folder / "results.db") as db:
-        yield from (Ledger.load(db, episode) for episode in list(db.select(Episode)))
+        yield from (EpisodeRows.load(db, episode) for episode in list(db.select(Episode)))
 
 
 def until(condition):

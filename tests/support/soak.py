@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from cuelab.sim.records.database import Database
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.hashing import hash_json
 from support.cli import until
 from support.provider import CUT, PROTOCOLS, Http, Provider
 from support.wire import Say

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.hashing import hash_json
 
 PATHS = {"/v1/messages": "anthropic", "/v1/responses": "openai", "/v1/chat/completions": "local"}
 

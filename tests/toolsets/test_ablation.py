@@ -4,13 +4,15 @@ import json
 
 import pytest
 
-from cuelab.toolsets.ablation import Ablation, Cue, Outfit
-from cuelab.toolsets.connection import Offer, ToolDefinition
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.ablation import AblatedTools, Ablation, Cue
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.tools import ToolDefinition, ToolListing
 from support.servers import act_as_asked, odd_toolset
 from support.wire import Say
 
-SERVED = Offer((ToolDefinition("a", "One. Two.", {"properties": {"p": {}}}), ToolDefinition("b", "", {})))
+SERVED = ToolListing(
+    (ToolDefinition("a", "One. Two.", {"properties": {"p": {}}}), ToolDefinition("b", "", {}))
+)
 
 
 @pytest.fixture
@@ -85,9 +87,9 @@ def test_the_same_calls_fail_in_every_arm(run, cli):
     ],
 )
 def test_a_sentence_is_removed_whole_and_alone(description, sentence, left):
-    served = Offer((ToolDefinition("a", description, {}),))
-    assert f"a: {sentence}" in Outfit(served, Ablation()).omissions(sentences=True)
-    assert Outfit(served, Ablation(without=f"a: {sentence}")).offer.tools[0].description == left
+    served = ToolListing((ToolDefinition("a", description, {}),))
+    assert f"a: {sentence}" in AblatedTools(served, Ablation()).omissions(sentences=True)
+    assert AblatedTools(served, Ablation(without=f"a: {sentence}")).offer.tools[0].description == left
 
 
 @pytest.mark.parametrize(
@@ -103,8 +105,8 @@ def test_a_sentence_is_removed_whole_and_alone(description, sentence, left):
 )
 def test_a_mistaken_ablation_is_named(settings, cause):
     with pytest.raises(InputError, match=cause):
-        Outfit(SERVED, Ablation(**settings))
+        AblatedTools(SERVED, Ablation(**settings))
 
 
 def test_a_cue_on_a_dropped_tool_has_no_place():
-    assert not Outfit(SERVED, Ablation(drop=["a"])).takes(Cue("tool", "Call.", ["a"]))
+    assert not AblatedTools(SERVED, Ablation(drop=["a"])).takes(Cue("tool", "Call.", ["a"]))

@@ -4,7 +4,7 @@ import pytest
 from mcp.server import MCPServer
 
 from cuelab.toolsets import EpisodeContext, Toolset
-from cuelab.toolsets.connection import connect
+from cuelab.toolsets.mcp.connection import connect
 
 
 class Stuck(Toolset):

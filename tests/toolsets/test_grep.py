@@ -2,12 +2,13 @@ import asyncio
 
 import pytest
 
-from cuelab.toolsets import EpisodeContext, grep
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.corpus import sources
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import parse_card
-from cuelab.toolsets.grep import GrepToolset
+from cuelab.toolsets import EpisodeContext
+from cuelab.toolsets.corpus import grep
+from cuelab.toolsets.magic.card_tools import GrepToolset
+from cuelab.toolsets.magic.cards import sources
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card
+from cuelab.toolsets.mcp.connection import connect
 
 CARDS = [
     ("Zephyr Owl", "{1}{U}", "Creature — Bird", "Flying\nWhen this creature dies, draw a card.", 900),
@@ -16,7 +17,7 @@ CARDS = [
     ("Mull Over", "{2}{U}", "Sorcery", "Draw a card, then scry 2.", 1),
 ]
 FIELDS = ("name", "mana_cost", "type_line", "oracle_text", "edhrec_rank")
-CORPUS = Corpus([parse_card(dict(zip(FIELDS, card, strict=True))) for card in CARDS])
+CORPUS = CardCorpus([parse_card(dict(zip(FIELDS, card, strict=True))) for card in CARDS])
 
 
 def call(corpus=CORPUS, results=2, **arguments):
@@ -90,7 +91,7 @@ def test_a_bad_call_is_a_tool_error(arguments, message):
 
 
 def test_a_pattern_that_would_backtrack_for_ever_is_answered():
-    corpus = Corpus([parse_card({"name": "Echo", "oracle_text": "a" * 5000 + "!"})])
+    corpus = CardCorpus([parse_card({"name": "Echo", "oracle_text": "a" * 5000 + "!"})])
     assert call(corpus, pattern="^(a+)+$").text == "No cards match."
 
 

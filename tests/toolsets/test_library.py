@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cuelab.toolsets import EpisodeContext, InputError
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.library import LibraryToolset
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.library import LibraryToolset
+from cuelab.toolsets.mcp.connection import connect
 
 DECK = Deck(
     "",

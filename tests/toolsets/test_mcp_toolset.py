@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.endpoints import Endpoint
-from cuelab.toolsets.errors import InputError, ToolServerError
-from cuelab.toolsets.mcp_toolset import McpToolset
+from cuelab.toolsets.common.errors import InputError, ToolServerError
+from cuelab.toolsets.mcp.connection import connect
+from cuelab.toolsets.mcp.endpoints import Endpoint
+from cuelab.toolsets.mcp.toolset import McpToolset
 from cuelab.toolsets.toolset import EpisodeContext
 from support.provider import Http
 from support.servers import all_ended, odd_command, odd_words, started
@@ -201,9 +201,9 @@ def test_an_editors_servers_file_may_have_comments_and_variables(folder):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{\n"mcpServers": {"a" {}}}', "line 2: not valid JSON"),
+        ('{\n"mcpServers": {"a" {}}}', "line 2 Unexpected"),
         ('{"a": {"command": "x"}}', "expected .*mcpServers"),
-        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "a is given twice"),
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', 'Duplicate key "a"'),
         ({"a": {"args": []}}, "server a: expected either a command or a url"),
         ({"a": {"command": "x", "args": "y z"}}, "args must be a list"),
         ({"a": {"type": "sse", "url": "http://localhost/sse"}}, "SSE transport is not supported"),

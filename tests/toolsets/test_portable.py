@@ -1,6 +1,6 @@
 import pytest
 
-from cuelab.toolsets.portable import portable_schema
+from cuelab.toolsets.mcp.portable import portable_schema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 

@@ -1,1 +1,5 @@
-"""The cards: where they come from, how they are named and how they are shown."""
+"""Entries that agents look into: the user's documents, their names, grep and the full corpus."""
+
+from cuelab.toolsets.corpus.entries import Corpus, Entry
+
+__all__ = ["Corpus", "Entry"]

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from cuelab.toolsets.corpus.card import Card, Face
-from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.files import MIB, existing_path, read_text
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.json_text import json_records
+from cuelab.toolsets.corpus.entries import Corpus, Entry
 from cuelab.toolsets.corpus.names import Names, fold
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.files import MIB, existing_path, json_records, read_text
 
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst")
 MAX_BYTES = 256 * MIB
@@ -45,17 +46,21 @@ class Documents(Corpus):
             raise InputError(
                 f"corpus.path: {source} has no document. A folder needs {', '.join(SUFFIXES)} files."
             )
+        passages = {key: pieces(text, PASSAGE_CHARACTERS) for key, text in self.texts.items()}
         super().__init__(
-            [
-                Card(f"{key}#{number}", key, (Face(key, "", "", passage, ""),), 0, "", "", "", (), (), None)
-                for key, text in self.texts.items()
-                for number, passage in enumerate(pieces(text, PASSAGE_CHARACTERS))
-            ]
+            [Entry(f"{key}#{n}", key, text) for key in passages for n, text in enumerate(passages[key])]
         )
 
     @cached_property
+    def fingerprint(self) -> str:
+        """Recorded arms hold this hash, so the empty fields of the first format stay in it."""
+        passages = ((entry.title, entry.text) for entry in self.entries)
+        seen = [("", key, [(key, "", "", text, "")], 0, "", "", "", (), (), None) for key, text in passages]
+        return hash_json([[(each, hash_json(())) for each in seen], [None] * len(seen)])
+
+    @cached_property
     def names(self) -> Names:
-        return DocumentIds(self.texts)
+        return DocumentIds(self.by_title)
 
 
 def pieces(text: str, size: int) -> Iterator[str]:

@@ -17,22 +17,24 @@ def fold(name: str) -> str:
 
 
 class Names:
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], noun: str = "name") -> None:
+        """`noun` is what a reply may call one of them, as the key in JSON or the head of a column."""
+        self.noun = noun
         self.all = sorted(set(names))
         self._exact = set(self.all)
         self._folded: dict[str, str] = {}
-        faces = [(name.split(" // "), name) for name in self.all if " // " in name]
-        # First come, first served: a whole name beats a front face, which beats any other face.
+        parted = [(name.split(" // "), name) for name in self.all if " // " in name]
+        # First come, first served: a whole name beats its first part, as in "A // B", which beats any other.
         for spelling, name in (
             *((name, name) for name in self.all),
-            *((parts[0], name) for parts, name in faces),
-            *((part, name) for parts, name in faces for part in parts[1:]),
+            *((parts[0], name) for parts, name in parted),
+            *((part, name) for parts, name in parted for part in parts[1:]),
         ):
             if folded := fold(spelling):
                 self._folded.setdefault(folded, name)
 
     def resolve(self, written: str) -> str | None:
-        """The card's full name. A misspelt or invented name is never corrected to a real one."""
+        """The full name. A misspelt or invented name is never corrected to a real one."""
         return written if written in self._exact else self._folded.get(fold(written))
 
     def near(self, written: str, limit: int = 5) -> list[str]:

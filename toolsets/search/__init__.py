@@ -1,1 +1,1 @@
-"""The search toolset and its engines."""
+"""Search engines, and the search tools over documents."""

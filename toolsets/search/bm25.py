@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 import Stemmer
 
-from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.corpus.card import indexed_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.cache import cache_dir
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.corpus.entries import Corpus, Mask
 from cuelab.toolsets.search.engine import top
-from cuelab.toolsets.search.filters import Mask
 from cuelab.toolsets.search.index_files import cached_index
 
-# Words, and the notations that carry meaning in rules text: {T}, +1/+1, 2/2.
+# Words, and notations that mean something only whole: {T}, +1/+1, 2/2.
 _TOKEN = re.compile(r"\{[^{}\s]{1,5}\}|[+-]?[\dx*]+/[+-]?[\dx*]+|\w+")
-# The stemmer's own cache is turned off: this one is faster, and shares each stem's string among the cards.
+# The stemmer's own cache is turned off: this one is faster, and shares each stem's string among the entries.
 _stem = lru_cache(maxsize=2**16)(Stemmer.Stemmer("english", 0).stemWord)
-_CACHED_FROM_CARDS = 10_000
+_CACHED_FROM_ENTRIES = 10_000
 
 
 class BM25Engine:
@@ -32,7 +30,7 @@ class BM25Engine:
         self._corpus = corpus
 
     def prepare(self) -> None:
-        self.rank(["prepare"], np.ones(len(self._corpus.cards), dtype=bool), 1)
+        self.rank(["prepare"], self._corpus.mask({}), 1)
 
     def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
         rankings = []
@@ -48,7 +46,7 @@ class BM25Engine:
 
         # Importing it turns on its debug messages.
         logging.getLogger("bm25s").setLevel(logging.WARNING)
-        if len(self._corpus.cards) < _CACHED_FROM_CARDS:
+        if len(self._corpus.entries) < _CACHED_FROM_ENTRIES:
             return self._build()
         key = hash_json([self.fingerprint, Stemmer.version(), version("bm25s"), self._corpus.fingerprint])
         return cached_index(
@@ -61,7 +59,7 @@ class BM25Engine:
         import bm25s
 
         index = bm25s.BM25(csc_backend="scipy")
-        index.index([_tokens(indexed_text(card)) for card in self._corpus.cards], show_progress=False)
+        index.index(list(map(_tokens, self._corpus.indexed_texts())), show_progress=False)
         return index
 
 

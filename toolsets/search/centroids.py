@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cuelab.toolsets.progress import progress
+from cuelab.toolsets.common.progress import progress
 
 MAX_CENTROIDS = 8192
 _STAGES = 32

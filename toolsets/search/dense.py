@@ -1,17 +1,17 @@
-"""Dense search: one vector for each card."""
+"""Dense search: one vector for each entry."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from cuelab.toolsets.corpus.entries import Mask
 from cuelab.toolsets.search.engine import top
-from cuelab.toolsets.search.filters import Mask
 from cuelab.toolsets.search.index_files import mapped, save_arrays
 from cuelab.toolsets.search.vector_engine import VectorEngine
 from cuelab.toolsets.search.vectors import Vectors
 
-# Above this share of the cards, copying the allowed rows costs more than scoring the others too.
+# Above this share of the entries, copying the allowed rows costs more than scoring the others too.
 _FILTER_FIRST_SHARE = 0.25
 
 
@@ -24,10 +24,10 @@ class DenseIndex:
         save_arrays(folder, vectors=np.concatenate(matrices, dtype=np.float32))
 
     def search(self, query: Vectors, mask: Mask, limit: int) -> list[int]:
-        cards = np.flatnonzero(mask)
-        if len(cards) < _FILTER_FIRST_SHARE * len(mask):
-            return top(self._vectors[cards] @ query[0], cards, limit)
-        return top((self._vectors @ query[0])[cards], cards, limit)
+        entries = np.flatnonzero(mask)
+        if len(entries) < _FILTER_FIRST_SHARE * len(mask):
+            return top(self._vectors[entries] @ query[0], entries, limit)
+        return top((self._vectors @ query[0])[entries], entries, limit)
 
 
 class DenseEngine(VectorEngine):

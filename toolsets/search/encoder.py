@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.search.models import Model, find_model, unavailable
+from cuelab.toolsets.common.cache import cache_dir
+from cuelab.toolsets.search.models import EncoderModel, find_model, unavailable
 from cuelab.toolsets.search.vectors import Vectors
 
 
@@ -43,7 +43,7 @@ class Encoder:
 
 
 @cache
-def _loaded(model: Model) -> Any:
+def _loaded(model: EncoderModel) -> Any:
     """One copy of the weights, however many engines name them."""
     import torch
     import transformers

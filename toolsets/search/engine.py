@@ -7,8 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from cuelab.toolsets.search.filters import Mask
+from cuelab.toolsets.corpus.entries import Mask
 
+MAX_QUERY_LENGTH = 1000
+QUERY = {"type": "string", "minLength": 1, "maxLength": MAX_QUERY_LENGTH}
+QUERIES = {"type": "array", "items": QUERY, "minItems": 1, "maxItems": 4}
 FUSION_K = 60
 FUSION_DEPTH = 100
 """How far down each ranking is read when several are fused."""
@@ -22,7 +25,7 @@ class Engine(Protocol):
         """Builds or loads the index."""
 
     def rank(self, queries: Sequence[str], mask: Mask, limit: int) -> list[list[int]]:
-        """For each query, the best cards that the mask allows, as indexes into the corpus."""
+        """For each query, the best entries that the mask allows, as indexes into the corpus."""
 
 
 @runtime_checkable

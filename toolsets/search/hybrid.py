@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence, Set
 
-from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.corpus.entries import Corpus, Mask
 from cuelab.toolsets.search.bm25 import BM25Engine
 from cuelab.toolsets.search.dense import DenseEngine
 from cuelab.toolsets.search.engine import FUSION_DEPTH, fused
-from cuelab.toolsets.search.filters import Mask
 from cuelab.toolsets.search.late_interaction import LateInteractionEngine
 from cuelab.toolsets.search.models import find_model
 

@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 # Each update of a corpus makes a new index. They are derived data, and quick to build again.
 _KEPT_SECONDS = 7 * 24 * 3600

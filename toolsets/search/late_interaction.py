@@ -1,7 +1,7 @@
 """Late interaction: one vector for each token, scored by MaxSim.
 
-A search has two stages. Every allowed card is scored roughly, with each token replaced by its cluster's
-centroid: one lookup in a small table, and two bytes of memory a token. The best cards are then scored
+A search has two stages. Every allowed entry is scored roughly, with each token replaced by its cluster's
+centroid: one lookup in a small table, and two bytes of memory a token. The best entries are then scored
 exactly, from their own vectors on disk.
 """
 
@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from cuelab.toolsets.corpus.entries import Mask
 from cuelab.toolsets.search.centroids import cluster
 from cuelab.toolsets.search.engine import top
-from cuelab.toolsets.search.filters import Mask
 from cuelab.toolsets.search.index_files import mapped, save_arrays
 from cuelab.toolsets.search.vector_engine import VectorEngine
 from cuelab.toolsets.search.vectors import Vectors
@@ -24,9 +24,9 @@ from cuelab.toolsets.search.vectors import Vectors
 # to float32 seven times faster.
 _UNIT = 2**15
 # Both are sized so that the work in hand stays in the processor's cache.
-_BLOCK_CARDS = 256
-_ROUND_CARDS = 64
-# The shortlist ends where a card would have to gain this many standard deviations more than is usual.
+_BLOCK_ENTRIES = 256
+_ROUND_ENTRIES = 64
+# The shortlist ends where an entry would have to gain this many standard deviations more than is usual.
 _MARGIN = 3.5
 
 
@@ -49,12 +49,12 @@ class MaxSimIndex:
         vectors = _fixed_point(matrices, offsets)
         (folder / "vectors").write_bytes(vectors.data)
         centroids, codes = cluster(vectors, _UNIT)
-        cards = [np.unique(card) for card in np.split(codes, offsets[1:-1])]
-        # Cards of like length share a block, so little time goes on padding.
-        order = np.argsort([len(card) for card in cards], kind="stable")
+        entries = [np.unique(entry) for entry in np.split(codes, offsets[1:-1])]
+        # Entries of like length share a block, so little time goes on padding.
+        order = np.argsort([len(entry) for entry in entries], kind="stable")
         blocks = [
-            _block([cards[card] for card in order[start : start + _BLOCK_CARDS]])
-            for start in range(0, len(order), _BLOCK_CARDS)
+            _block([entries[entry] for entry in order[start : start + _BLOCK_ENTRIES]])
+            for start in range(0, len(order), _BLOCK_ENTRIES)
         ]
         depths = np.array([len(block) for block in blocks])
         save_arrays(
@@ -64,34 +64,36 @@ class MaxSimIndex:
     def search(self, query: Vectors, mask: Mask, limit: int) -> list[int]:
         if not (allowed := np.count_nonzero(mask)):
             return []
-        at_least = limit + _ROUND_CARDS
-        cards, rough = self._rough(query, mask) if allowed > at_least else (np.flatnonzero(mask), np.empty(0))
+        at_least = limit + _ROUND_ENTRIES
+        entries, rough = (
+            self._rough(query, mask) if allowed > at_least else (np.flatnonzero(mask), np.empty(0))
+        )
         exact = np.empty(0, np.float32)
         while len(exact) < at_least or not _settled(exact, rough, limit):
-            exact = np.append(exact, self._exact(query, cards[len(exact) : len(exact) + _ROUND_CARDS]))
+            exact = np.append(exact, self._exact(query, entries[len(exact) : len(exact) + _ROUND_ENTRIES]))
             if len(exact) == allowed:
                 break
-        return top(exact, cards[: len(exact)], limit)
+        return top(exact, entries[: len(exact)], limit)
 
     def _rough(self, query: Vectors, mask: Mask) -> tuple[NDArray[np.intp], Vectors]:
-        """The allowed cards and their rough scores, best first."""
+        """The allowed entries and their rough scores, best first."""
         scale = 127 / (np.linalg.norm(query, axis=1).max() or 1)
         table = (self._centroids @ (query * scale).T).astype(np.int8)
         allowed = mask[self._order]
         best = []
         for number, block in enumerate(self._blocks):
-            columns = allowed[number * _BLOCK_CARDS : (number + 1) * _BLOCK_CARDS].nonzero()[0]
-            codes = block if len(columns) == _BLOCK_CARDS else block.take(columns, axis=1)
+            columns = allowed[number * _BLOCK_ENTRIES : (number + 1) * _BLOCK_ENTRIES].nonzero()[0]
+            codes = block if len(columns) == _BLOCK_ENTRIES else block.take(columns, axis=1)
             # "wrap" skips the bounds check, which is a third of the time.
             best.append(table.take(codes, axis=0, mode="wrap").max(axis=0))
         scores = np.einsum("ij->i", np.concatenate(best), dtype=np.int32).astype(np.int64)
-        # Score and card share one integer, since sorting those is many times faster than a stable argsort.
+        # Score and entry share one integer, since sorting those is many times faster than a stable argsort.
         keys = np.sort((-scores << 32) | self._order[allowed])
         return keys & 0xFFFFFFFF, -(keys >> 32) / scale
 
-    def _exact(self, query: Vectors, cards: NDArray[np.intp]) -> Vectors:
-        starts = self._offsets[cards]
-        lengths = self._offsets[cards + 1] - starts
+    def _exact(self, query: Vectors, entries: NDArray[np.intp]) -> Vectors:
+        starts = self._offsets[entries]
+        lengths = self._offsets[entries + 1] - starts
         places = lengths.cumsum() - lengths
         rows = np.empty((lengths.sum(), query.shape[1]), np.int16)
         buffer = rows.data.cast("B")
@@ -111,7 +113,7 @@ class LateInteractionEngine(VectorEngine):
 
 
 def _settled(exact: Vectors, rough: Vectors, limit: int) -> bool:
-    """Whether the next card is out of reach of the best, going by what rescoring has added so far."""
+    """Whether the next entry is out of reach of the best, going by what rescoring has added so far."""
     gains = exact - rough[: len(exact)]
     return bool(
         rough[len(exact)] + gains.mean() + _MARGIN * gains.std() < np.partition(exact, -limit)[-limit]
@@ -130,10 +132,10 @@ def _fixed_point(matrices: Sequence[Vectors], offsets: NDArray[np.intp]) -> NDAr
     return vectors
 
 
-def _block(cards: Sequence[NDArray[np.uint16]]) -> NDArray[np.uint16]:
-    """A column of centroids for each card. Short ones repeat their first, which changes no maximum."""
-    block = np.zeros((len(cards[-1]), _BLOCK_CARDS), np.uint16)
-    for column, codes in enumerate(cards):
+def _block(entries: Sequence[NDArray[np.uint16]]) -> NDArray[np.uint16]:
+    """A column of centroids for each entry. Short ones repeat their first, which changes no maximum."""
+    block = np.zeros((len(entries[-1]), _BLOCK_ENTRIES), np.uint16)
+    for column, codes in enumerate(entries):
         block[:, column] = codes[0]
         block[: len(codes), column] = codes
     return block

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from cuelab.toolsets.errors import InputError, one_line
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.errors import InputError, one_line
+from cuelab.toolsets.common.hashing import hash_json
 
 
 @dataclass(frozen=True)
-class Model:
+class EncoderModel:
     name: str
     revision: str
     """A commit, or the hash of a folder's listing."""
@@ -19,7 +19,7 @@ class Model:
     """Whether it was trained to give a vector for each token, and not one for the whole text."""
 
 
-def find_model(name: str | None, revision: str | None) -> Model:
+def find_model(name: str | None, revision: str | None) -> EncoderModel:
     if not name:
         raise InputError("engine.model: no model is given. Name one, or use engine=bm25, which needs none.")
     if find_spec("sentence_transformers") is None:
@@ -34,7 +34,7 @@ def find_model(name: str | None, revision: str | None) -> Model:
         raise unavailable(name, FileNotFoundError("no such model or revision"))
     revision = _hash_folder(Path(name)) if is_folder else config.parent.name
     try:
-        return Model(name, revision, _is_late_interaction(name, revision, config))
+        return EncoderModel(name, revision, _is_late_interaction(name, revision, config))
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise unavailable(name, ValueError(f"its configuration is damaged: {error}")) from None
 

@@ -7,12 +7,10 @@ from typing import ClassVar, Protocol
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from cuelab.toolsets.corpus.card import indexed_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
-from cuelab.toolsets.hashing import hash_json
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.corpus.entries import Corpus, Mask
 from cuelab.toolsets.search.encoder import Encoder
-from cuelab.toolsets.search.filters import Mask
 from cuelab.toolsets.search.index_files import cached_index
 from cuelab.toolsets.search.query_cache import QueryCache
 from cuelab.toolsets.search.vectors import Vectors, stored_vectors
@@ -24,10 +22,10 @@ class VectorIndex(Protocol):
 
     @staticmethod
     def build(folder: Path, matrices: Sequence[Vectors]) -> None:
-        """Writes the index of these cards into an empty folder."""
+        """Writes the index of these entries into an empty folder."""
 
     def search(self, query: Vectors, mask: Mask, limit: int) -> list[int]:
-        """The best cards that the mask allows."""
+        """The best entries that the mask allows."""
 
 
 class VectorEngine:
@@ -63,14 +61,13 @@ class VectorEngine:
     @cached_property
     def index(self) -> VectorIndex:
         def build(folder: Path) -> None:
-            matrices = stored_vectors(self._encoder.folder, self._texts(), self._encoder.documents)
+            matrices = stored_vectors(
+                self._encoder.folder, self._corpus.indexed_texts(), self._encoder.documents
+            )
             self.index_type.build(folder, matrices)
 
         return cached_index(self.index_folder, build, self.index_type)
 
     @cached_property
     def index_folder(self) -> Path:
-        return self._encoder.folder / "indexes" / hash_json([self.version, self._texts()])
-
-    def _texts(self) -> list[str]:
-        return [indexed_text(card) for card in self._corpus.cards]
+        return self._encoder.folder / "indexes" / hash_json([self.version, self._corpus.indexed_texts()])

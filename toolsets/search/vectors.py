@@ -1,7 +1,7 @@
 """Token vectors on disk, kept by the hash of the text that they encode.
 
 Encoding is the slow part of indexing, so it is saved shard by shard. An interrupted index goes on from its
-last shard, and a changed corpus encodes only its changed cards.
+last shard, and a changed corpus encodes only its changed entries.
 """
 
 import zipfile
@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cuelab.toolsets.cache import replacing
-from cuelab.toolsets.hashing import hash_json, hash_text
-from cuelab.toolsets.progress import progress
+from cuelab.toolsets.common.cache import replacing
+from cuelab.toolsets.common.hashing import hash_json, hash_text
+from cuelab.toolsets.common.progress import progress
 
 SHARD_TEXTS = 128
 Vectors = NDArray[np.floating]

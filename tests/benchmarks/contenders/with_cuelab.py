@@ -1,8 +1,8 @@
 from lookup import lookup
 
 from cuelab.toolsets import Toolset
-from cuelab.toolsets.connection import ToolResult
-from cuelab.toolsets.server import Tool, tool_server
+from cuelab.toolsets.mcp.built_in import Tool, tool_server
+from cuelab.toolsets.tools import ToolResult
 
 
 class Lookup(Toolset):

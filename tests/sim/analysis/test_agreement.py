@@ -9,7 +9,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
 from cuelab.sim.analysis import compare, fisher_test, sign_test
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 def test_search_won_on_13_of_14_decks(study):

@@ -8,7 +8,7 @@ from pytest import approx
 from statsmodels.stats.power import TTestPower
 
 from cuelab.sim.analysis import Verdict, compare, effects, rank_levels
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 NAN = np.nan
 

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from cuelab.sim.analysis import Verdict, compare, effects, summarise_arms, summarise_repeats
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 ENGINES = {("grep", None): [10, 10], ("search", "bm25"): [12, 12], ("search", "dense"): [16, 16]}
 

@@ -6,7 +6,7 @@ from pytest import approx
 from statsmodels.stats.power import TTestPower
 
 from cuelab.sim.analysis import plan_power, sign_test
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 
 def test_a_smooth_metric_needs_the_tasks_of_a_t_test(study, random):

@@ -11,7 +11,7 @@ from cuelab.sim.analysis import (
     summarise_arms,
     summarise_repeats,
 )
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 
 NAN = np.nan
 

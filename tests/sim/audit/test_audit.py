@@ -9,7 +9,7 @@ import pytest
 from cuelab.sim.audit.run import audit_study
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.ledger import Ledger
+from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.scoring.stored import stored_corpus, stored_task
 from support.cli import Cli
 from support.grader import shown
@@ -44,18 +44,18 @@ def errors(db):
 
 def ledger_of(db, cue="none"):
     last = "arm = (SELECT id FROM arm WHERE cue = ?) ORDER BY task"
-    return Ledger.load(db, db.one(rows.Episode, last, cue))
+    return EpisodeRows.load(db, db.one(rows.Episode, last, cue))
 
 
-def forge(ledger, seq, **columns):
-    vars(ledger.calls[seq]).update(columns)
-    ledger.write(ledger.calls[seq])
+def forge(log, seq, **columns):
+    vars(log.calls[seq]).update(columns)
+    log.write(log.calls[seq])
 
 
-def forge_request(ledger, edit):
-    request = ledger.db.texts.get_request(ledger.calls[0].request)
+def forge_request(log, edit):
+    request = log.db.texts.get_request(log.calls[0].request)
     edit(request)
-    forge(ledger, 0, request=ledger.db.texts.put_request(request, None))
+    forge(log, 0, request=log.db.texts.put_request(request, None))
 
 
 def test_sound_records_pass_with_a_digest_that_follows_their_content(sound, db, cli):
@@ -117,11 +117,11 @@ def test_an_edit_to_the_study_is_found(db, edit, check):
 
 
 def test_a_call_past_the_budget(db):
-    ledger = ledger_of(db)
-    tool = ledger.calls[1]
+    log = ledger_of(db)
+    tool = log.calls[1]
     for step in range(3, 8):
-        ledger.write(
-            ledger.new_call(
+        log.write(
+            log.new_call(
                 "tool", tool.name, 0, step, status="ok", arguments=tool.arguments, result=tool.result
             )
         )
@@ -171,17 +171,17 @@ def test_a_request_that_is_not_what_its_arm_says(db, cue, edit, check, words):
 
 
 def test_leaks_of_answers_tags_prices_and_popularity(db):
-    ledger = ledger_of(db)
-    row = db.one(rows.Task, "id = ?", ledger.episode.task)
+    log = ledger_of(db)
+    row = db.one(rows.Task, "id = ?", log.episode.task)
     popular = sorted(stored_corpus(db, row).cards[:15], key=lambda card: card.edhrec_rank)
     for text, words in {
         '{"prices": {"usd": "0.10"}}': "prices",
         "A Card\nInstant\n[mana value 1; roles evasion, sweeper]": "tag sweeper",
         "\n\n".join(f"{card.name}\nInstant" for card in popular): "order of popularity",
     }.items():
-        forge(ledger, 1, result=db.texts.put(text))
+        forge(log, 1, result=db.texts.put(text))
         assert [(f.check, f.call, words in f.message) for f in errors(db)] == [("leaks", 1, True)]
-    forge_request(ledger, append_system(f"Try {stored_task(db, row).relevant[0]}."))
+    forge_request(log, append_system(f"Try {stored_task(db, row).relevant[0]}."))
     assert any("names the answer" in finding.message for finding in errors(db))
 
 
@@ -217,7 +217,7 @@ def test_an_edited_grade(cli, provider):
 def test_tools_listed_in_another_order_than_the_arm_has_them(cli, provider):
     source = """
 from cuelab.agents import text_tools
-from cuelab.toolsets.search.toolset import SearchToolset
+from cuelab.toolsets.magic.card_tools import SearchToolset
 listing = text_tools.listing
 text_tools.listing = lambda tools: listing(tools[::-1])
 """

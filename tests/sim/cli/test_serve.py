@@ -14,8 +14,8 @@ import httpx2
 import pytest
 from mcp import Client
 
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.mcp_toolset import McpToolset
+from cuelab.toolsets.mcp.connection import connect
+from cuelab.toolsets.mcp.toolset import McpToolset
 from cuelab.toolsets.toolset import EpisodeContext
 from support.servers import all_ended, eventually, odd_toolset
 

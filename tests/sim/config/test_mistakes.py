@@ -7,9 +7,9 @@ from importlib.resources import files
 
 import pytest
 
+from cuelab.sim.arms.setup import set_up
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.targets import Builder
-from cuelab.sim.runner.setup import set_up
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,8 @@ def test_a_config_file_reads_alike_however_it_was_saved(cli, encoding):
 def test_without_the_search_extra_the_default_engine_says_what_to_do(cli):
     cli.write(
         "bare.py",
-        "import sys\nfrom cuelab.agents.baseline import BaselineModel\nsys.modules['sentence_transformers'] = None",
+        "import sys\nfrom cuelab.agents.baseline.model import BaselineModel\n"
+        "sys.modules['sentence_transformers'] = None",
     )
     line = cli.refused("run", "model._target_=bare.BaselineModel")
     assert "search extra" in line and "engine=bm25" in line

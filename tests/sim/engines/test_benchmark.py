@@ -8,13 +8,13 @@ from scipy import stats
 
 from cuelab.sim.engines.measure import Measured, measure
 from cuelab.sim.engines.query import Query, read_queries
-from cuelab.sim.engines.query_sets import built_queries
 from cuelab.sim.engines.summary import summarise
-from cuelab.toolsets.corpus.disguise import Disguised
-from cuelab.toolsets.corpus.sources import generated
-from cuelab.toolsets.errors import InputError
+from cuelab.sim.magic.search.query_sets import built_queries
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.magic.cards.disguise import Disguised
+from cuelab.toolsets.magic.cards.filters import Filters
+from cuelab.toolsets.magic.cards.sources import generated
 from cuelab.toolsets.search.bm25 import BM25Engine
-from cuelab.toolsets.search.filters import Filters
 
 CORPUS = generated(2000, 0)
 QUERIES = built_queries(CORPUS, 0)

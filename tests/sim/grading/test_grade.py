@@ -2,15 +2,15 @@ import csv
 import io
 import json
 from collections import Counter
+from statistics import median
 
 import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from cuelab.sim.grading.popularity import by_arm, deck_picks, follows_popularity, read_add_rates
 from cuelab.sim.grading.replies import read_marks
 from cuelab.sim.grading.summary import weighted_kappa
-from cuelab.sim.records.database import Database
-from cuelab.toolsets.corpus.sources import generated
+from cuelab.sim.magic.decks.scorer import DeckFit
+from cuelab.toolsets.magic.cards.sources import generated
 from support.grader import grade_by_hash, grade_of, shown
 from support.provider import Http
 from support.wire import Say
@@ -136,7 +136,7 @@ def test_a_sheet_is_one_more_grader_however_it_is_saved(cli):
         writer.writerows({**row, "grade": grade} for row in reversed(rows))
         return cli.write("me.csv", text.getvalue().encode("utf-16"))
 
-    assert "line 2: 3 is off the scale" in cli.refused("grade", "--import", save(3))
+    assert "line 2: 3 is off the scale" in cli("grade", "--import", save(3), status=2).err
     out = cli("grade", "--import", save("1,0")).out
     assert "imported from a sheet" in out and "model-labelled" not in out and "Warning: that is high" in out
     assert cli.sql("SELECT DISTINCT value, grader FROM scores WHERE metric = 'deck_fit'") == [(0.5, "me")]
@@ -159,10 +159,10 @@ def test_popularity_and_add_rates(cli):
     ranks = {card.name: card.edhrec_rank or 1 for card in generated(2000, 0).cards}
     lines = [f'"{name}";{100 - rank / 300:.6f}%' for name, rank in ranks.items()]
     cli.write("rates.csv", "\n".join(["Card;Add Rate", *lines]))
-    with Database(cli.folder / "results.db") as db:
-        picks = deck_picks(db, "default", add_rates=read_add_rates(cli.folder / "rates.csv"))
-    assert by_arm(picks)["median_rank"].tolist() == [picks["card"].map(ranks).median()]
-    assert follows_popularity(picks) == {"add_rate": pytest.approx(1)}
+    out = cli("report", "--add-rates", "rates.csv").out
+    assert "add rates with their popularity is +1.00" in out
+    everything = [name for text in cli.sql("SELECT picks FROM episodes") for name in json.loads(text)]
+    assert f"{median(ranks[name] for name in everything):,.0f}" in out.partition("popularity")[2]
 
 
 @pytest.mark.parametrize(
@@ -175,13 +175,13 @@ def test_popularity_and_add_rates(cli):
     ],
 )
 def test_a_reply_is_read_in_any_form(reply):
-    marks = read_marks(reply, "deck_fit", ["Moss Idol", "Orla, Fen Queen"])
+    marks = read_marks(reply, DeckFit(None), ["Moss Idol", "Orla, Fen Queen"])
     assert {name: mark.value for name, mark in marks.items()} == {"Moss Idol": 2, "Orla, Fen Queen": 0}
 
 
 @pytest.mark.parametrize("grade", ["3", "-1", "1.5", "null", "NaN", '"good"'])
 def test_a_grade_off_the_scale_is_no_grade(grade):
-    assert read_marks(f'{{"Moss Idol": {grade}}}', "deck_fit", ["Moss Idol"]) == {}
+    assert read_marks(f'{{"Moss Idol": {grade}}}', DeckFit(None), ["Moss Idol"]) == {}
 
 
 def test_kappa_agrees_with_statsmodels():

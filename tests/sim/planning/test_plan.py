@@ -6,18 +6,18 @@ import random
 
 import pytest
 
+from cuelab.sim.arms.setup import by_study
 from cuelab.sim.config.compose import Composer
-from cuelab.sim.planning.billing import Turn, usages
-from cuelab.sim.planning.plan import Question, make_plan, plan_json, print_plan
-from cuelab.sim.runner.setup import by_study
+from cuelab.sim.planning.billing import BilledTurn, usages
+from cuelab.sim.planning.plan import PilotFlags, make_plan, plan_json, print_plan
 from cuelab.sim.runner.study import run_study
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 from support.batches import Batches
-from support.hosted import hosting
+from support.hosted import hosted
 from support.provider import KEYS
 from support.wire import Say
 
-NO_PILOT = Question(None, None, None, None, None)
+NO_PILOT = PilotFlags(None, None, None, None, None)
 GREP = ("grep", {"pattern": "no card says this"})
 
 
@@ -42,7 +42,10 @@ def planned(*overrides, asked=NO_PILOT, recorded=None):
 
 
 def test_a_cached_10k_prompt_and_10_calls_come_to_110k_cached_input_tokens(cli, provider, run):
-    assert sum(usage.cached_tokens for usage in usages([Turn(10_000, 0)] * 11, True, warm=10_000)) == 110_000
+    assert (
+        sum(usage.cached_tokens for usage in usages([BilledTurn(10_000, 0)] * 11, True, warm=10_000))
+        == 110_000
+    )
     provider.script = lambda r: Say("Done.", [GREP] * (len(r.results) < 10), usage=(10_000, 10_000, 0))
     run(*provider.model("openai"), "toolset=grep", "budget.tool_calls=10", *cli.tasks("a"))
     assert cli.sql("SELECT tool_calls, cached_tokens FROM episodes") == [(10, 110_000)]
@@ -70,7 +73,7 @@ def test_an_uncached_study_is_priced_with_reads_and_writes(cli, provider, run):
 
 def test_a_hosted_batch_is_priced_back_at_list_prices(cli, provider, run):
     Batches(provider)
-    run(*provider.model("anthropic"), *hosting(), "model.batch=true", "toolset=grep", *cli.tasks("a"))
+    run(*provider.model("anthropic"), *hosted(), "model.batch=true", "toolset=grep", *cli.tasks("a"))
     (arm,) = planned(recorded="default")["recorded"]["arms"]
     assert arm["recorded"] == arm["batched"]
     assert arm["hosted"]["cost_usd"] == pytest.approx((200 + 40 * 5) / 1e6)
@@ -133,7 +136,7 @@ def test_a_pilot_gives_the_size_needed_and_its_price(cli, provider, run):
     tasks = cli.tasks(*"abcdefgh", expected="yes")
     run(*provider.model("openai"), "toolset=none", "cue=none,system", "repeats=2", "concurrency=1", *tasks)
     (mean,) = cli.sql("SELECT avg(cost_usd) FROM episodes")
-    made = planned(asked=Question("default", "cue", "correct", 0.1, 0.9))
+    made = planned(asked=PilotFlags("default", "cue", "correct", 0.1, 0.9))
     (plan,) = made["power"]
     assert made["studies"] == [] and (plan["level"], plan["ratio"], plan["power"]) == ("system", False, 0.9)
     needed = plan[f"more_{plan['cheaper']}"]
@@ -142,15 +145,15 @@ def test_a_pilot_gives_the_size_needed_and_its_price(cli, provider, run):
     assert [size["cost_usd"] for size in plan["options"]] == pytest.approx(
         [size["episodes"] * mean for size in plan["options"]]
     )
-    assert planned(asked=Question("default", "cue", "tokens", 1.1, None))["power"][0]["ratio"]
+    assert planned(asked=PilotFlags("default", "cue", "tokens", 1.1, None))["power"][0]["ratio"]
 
 
 @pytest.mark.parametrize(
     ("asked", "problem"),
     [
-        (Question(None, "cue", None, None, None), "--factor: .* Add --pilot"),
-        (Question("pilot", "cue", "correct", None, None), "--effect: "),
-        (Question("pilot", "cue", "correct", 0.1, None), "db: results.db does not exist"),
+        (PilotFlags(None, "cue", None, None, None), "--factor: .* Add --pilot"),
+        (PilotFlags("pilot", "cue", "correct", None, None), "--effect: "),
+        (PilotFlags("pilot", "cue", "correct", 0.1, None), "db: results.db does not exist"),
     ],
 )
 def test_a_question_that_lacks_a_part_names_it(run, asked, problem):

@@ -14,10 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import create_engine
 
+from cuelab.sim.records.checks import changed_views
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.frames import load_study
-from cuelab.sim.records.schema import Table
-from cuelab.toolsets.corpus.sources import generated
+from cuelab.sim.records.rows import TABLES, Text
+from cuelab.toolsets.magic.cards.sources import generated
 from support.provider import Http, search_then_answer
 from support.wire import Say
 
@@ -28,11 +29,15 @@ def card(name, text="Draw a card.", **fields):
     return json.dumps({"name": name, "type_line": "Instant", "oracle_text": text, "cmc": 1, **fields})
 
 
-def test_the_migrations_make_the_tables_of_the_schema(tmp_path):
-    with Database(tmp_path / "new.db", "create"):
-        pass
+@pytest.mark.parametrize("start", [None, *sorted(Path(__file__).parent.glob("formats/*.db"))])
+def test_a_new_file_and_a_migrated_one_have_the_declared_tables(tmp_path, start):
+    if start:
+        (tmp_path / "new.db").write_bytes(start.read_bytes())
+    with Database(tmp_path / "new.db", "create") as db:
+        assert changed_views(db) == []
+        assert db.column("SELECT name FROM pragma_table_list WHERE wr") == ["score"]
     with create_engine(f"sqlite:///{tmp_path / 'new.db'}").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), TABLES[Text].metadata) == []
 
 
 JSON = st.recursive(
@@ -95,7 +100,7 @@ def test_rescoring_mends_a_face_that_was_taken_for_a_whole_name(cli, provider):
         "\n".join([card("Echo Scholar // Sudden Spark", card_faces=faces), card("Sudden Spark")]),
     )
     resolver = """
-from cuelab.sim.scoring import answers
+from cuelab.sim.scoring import answer_scorers as answers
 def picks(self, task, answer):
     return [next(card.name for card in self._corpus.cards if answer in card.name.split(" // "))]
 answers.AnswerScorer.picks, answers.AnswerScorer.version = picks, "0"

@@ -192,7 +192,7 @@ def test_a_rubric_has_no_score_until_it_is_graded_unless_a_rule_has_failed(cli, 
 def test_a_rescoring_that_was_cut_short_is_finished_by_the_same_command(cli, provider):
     source = """
 import os, signal
-from cuelab.sim.scoring.answers import AnswerScorer
+from cuelab.sim.scoring.answer_scorers import AnswerScorer
 class Scorer(AnswerScorer):
     def score(self, task, outcome):
         if task.id == "t2" and os.path.exists("stop"):

@@ -4,12 +4,13 @@ import pytest
 from benchmarks.report_speed import PRICE
 
 from cuelab.sim.records.database import Database
+from cuelab.sim.records.frames import load_calls
 from cuelab.sim.records.rows import Arm, Call, Episode
-from cuelab.sim.report import terminal
-from cuelab.sim.report.calls import bills, call_latencies, load_calls
+from cuelab.sim.report.calls import bills, call_latencies
 from cuelab.sim.report.metrics import figures
 from cuelab.sim.report.plots import Dot, pareto
 from cuelab.sim.report.scale import fitting, tick
+from cuelab.toolsets.common import terminal
 
 
 def recorded(tmp_path, *calls):

@@ -7,7 +7,7 @@ import threading
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from cuelab.sim.view.difference import marked
+from cuelab.sim.view.request_diff import marked
 from support.wire import Say
 
 
@@ -126,7 +126,7 @@ def test_lists_are_paged_and_wrong_addresses_are_explained(cues, viewer):
         "/episodes?page=two": "page must be a whole number",
         "/episode/zz": "no episode zz",
         f"/episode/{episode}/7": "has no call 7",
-        f"/game/{episode}": "no finished goldfish game",
+        f"/game/{episode}": "has no page named game",
         "/pair": "name an episode",
     }.items():
         status, _, body = fetch(address, path)

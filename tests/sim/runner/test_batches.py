@@ -11,16 +11,16 @@ from functools import cache, reduce
 import pytest
 import yaml
 
-from cuelab.agents.anthropic_batches import AnthropicBatches
+from cuelab.agents.providers.anthropic_batches import AnthropicBatches
+from cuelab.sim.arms.setup import by_study
 from cuelab.sim.audit.hosted import reconcile
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.schema import GROUPS
-from cuelab.sim.runner.setup import by_study
 from cuelab.sim.runner.study import run_study
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
 from support.batches import CANCELLED, EXPIRED, MISSING, Batches
 from support.grader import grade_by_hash
-from support.hosted import GOLDFISH, draw_and_pass, draws, hosting, ledgers, until
+from support.hosted import GOLDFISH, draw_and_pass, draws, hosted, ledgers, until
 from support.provider import CUT, KEYS, Http
 from support.wire import Say
 
@@ -189,7 +189,7 @@ def test_hosted_games_killed_while_waiting_go_on_with_the_same_tokens(cli, provi
         batches.held = len(batches.made) == 1
 
     provider.script, batches.before = draw_and_pass, hold_the_first_turn
-    command = ["run", *provider.model(protocol), *hosting(), *GOLDFISH, "model.batch=true", "concurrency=1"]
+    command = ["run", *provider.model(protocol), *hosted(), *GOLDFISH, "model.batch=true", "concurrency=1"]
     first = cli.start(*command)
     until(lambda: "batch_1" in first.output)
     first.kill()
@@ -200,7 +200,7 @@ def test_hosted_games_killed_while_waiting_go_on_with_the_same_tokens(cli, provi
     assert batches.sizes == [2, 2, 2] and len(provider.requests) == 6
     assert draws(cli) == [[(0, 92), (1, 91), (2, 90)]] * 2
     assert cli.sql("SELECT cost_usd FROM episodes") == [pytest.approx(6 * HALF_COST)] * 2
-    assert [list(reconcile(ledger)) for ledger in ledgers(cli)] == [[], []]
+    assert [list(reconcile(log)) for log in ledgers(cli)] == [[], []]
 
 
 def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provider, batches):
@@ -213,7 +213,7 @@ def test_a_turn_played_while_we_were_down_is_billed_and_played_again(cli, provid
         return draw_and_pass(request)
 
     provider.script = script
-    settings = [*hosting(), *GOLDFISH, "tasks.limit=1", "model.batch=true"]
+    settings = [*hosted(), *GOLDFISH, "tasks.limit=1", "model.batch=true"]
     first = cli.start("run", *provider.model("anthropic"), *settings)
     until(lambda: batches.made and batches.made[0].results)
     cli("run", *provider.model("anthropic"), *settings)

@@ -6,16 +6,15 @@ import os
 import signal
 import socket
 from collections import Counter
-from dataclasses import replace
 
 import httpx2
 import pytest
 
-from cuelab.agents.hosting import TOKEN_PREFIX
+from cuelab.agents.providers.hosted import TOKEN_PREFIX
 from cuelab.sim.audit.hosted import reconcile, tools_seen
 from support import wire
 from support.cli import Cli
-from support.hosted import GOLDFISH, draw_and_pass, draws, hosting, ledgers, turn_of, until
+from support.hosted import GOLDFISH, draw_and_pass, draws, hosted, ledgers, turn_of, until
 from support.provider import CUT, Provider
 from support.wire import Say
 
@@ -54,7 +53,7 @@ def study(request, tmp_path_factory, session_cache):
     cli.write("tasks.jsonl", "\n".join(json.dumps({"id": case, "prompt": case}) for case in CASES))
     settings = "toolset=grep tasks=file tasks.path=tasks.jsonl toolset.rename.grep=find budget.tool_calls=3"
     with Provider(script) as cli.provider:
-        model = [*cli.provider.model(request.param), *hosting()]
+        model = [*cli.provider.model(request.param), *hosted()]
         cli.ran = cli("run", *model, *settings.split(), "cue=tool", "cue.text=Look.", "max_cost_usd=5")
     assert cli.provider.rejections == []
     return cli
@@ -85,7 +84,7 @@ def test_the_provider_is_offered_the_arms_tools_and_told_the_instructions_once(s
     request = study.provider.requests[0]
     assert list(request.tools) == ["find"] and request.tools["find"].startswith("Look. Finds the cards")
     assert request.system.count("This server holds a file of Magic cards.") == 1
-    seen = next(tools_seen(ledger, ledger.calls[0]) for ledger in ledgers(study) if ledger.calls[0].reply)
+    seen = next(tools_seen(log, log.calls[0]) for log in ledgers(study) if log.calls[0].reply)
     assert seen["find"]["description"] == request.tools["find"]
 
 
@@ -129,23 +128,23 @@ def test_the_cap_is_said_to_be_an_estimate(study):
 
 
 def test_the_records_agree_with_the_provider_until_they_are_changed(study):
-    assert [list(reconcile(ledger)) for ledger in ledgers(study)] == [[]] * len(CASES)
-    found = (ledger for ledger in ledgers(study) if ledger.episode.id == episode(study, "plain", "id"))
-    ledger = next(found)
-    request, tool = ledger.calls
+    assert [list(reconcile(log)) for log in ledgers(study)] == [[]] * len(CASES)
+    found = (log for log in ledgers(study) if log.episode.id == episode(study, "plain", "id"))
+    log = next(found)
+    request, tool = log.calls
 
     def problems(*rows):
-        ledger.calls = [request, *rows]
-        return list(reconcile(ledger))
+        log.calls = [request, *rows]
+        return list(reconcile(log))
 
     assert problems() == [(0, "the provider lists a call to find that our server never saw")]
-    assert problems(tool, replace(tool, seq=2, step=2)) == [
+    assert problems(tool, tool.model_copy(update={"seq": 2, "step": 2})) == [
         (2, "our server recorded a call to find that the provider does not list")
     ]
-    assert problems(replace(tool, result=request.result)) == [
+    assert problems(tool.model_copy(update={"result": request.result})) == [
         (1, "the provider reports another result of find than our server gave")
     ]
-    assert problems(replace(tool, status="refused")) == [
+    assert problems(tool.model_copy(update={"status": "refused"})) == [
         (1, "the provider says that find worked, and our record says refused")
     ]
 
@@ -161,10 +160,10 @@ def test_a_game_killed_mid_turn_pays_again_for_that_turn_alone(cli, provider):
 
     provider.script = script
     command = ["run", *provider.model("anthropic"), *GOLDFISH, "budget.tool_calls=1"]
-    first = cli.start(*command, *hosting())
+    first = cli.start(*command, *hosted())
     until(lambda: len(hanging) == 2)
     first.kill()
-    cli(*command, *hosting())  # On another address, which is no part of the arm.
+    cli(*command, *hosted())  # On another address, which is no part of the arm.
     assert Counter(map(turn_of, provider.requests)) == {0: 2, 1: 2, 2: 4}
     # The card that the lost turn drew is back in the library.
     assert draws(cli) == [[(0, 92), (1, 91), (2, 90)]] * 2
@@ -179,7 +178,7 @@ def test_ctrl_c_still_serves_the_request_in_flight(cli, provider):
         return draw_and_pass(request)
 
     provider.script = script
-    run = cli.start("run", *provider.model("openai"), *GOLDFISH, "tasks.limit=1", *hosting())
+    run = cli.start("run", *provider.model("openai"), *GOLDFISH, "tasks.limit=1", *hosted())
     left = run.wait(60)
     assert left.status == 1 and "It was interrupted" in left.err
     assert cli.sql("SELECT phase, kind, status FROM calls WHERE phase > 0") == [
@@ -189,7 +188,7 @@ def test_ctrl_c_still_serves_the_request_in_flight(cli, provider):
 
 
 def test_the_loop_is_a_factor_where_there_are_tools(cli, provider):
-    sweep = ["toolset=grep,none", "model.loop=client,provider", *hosting()[1:], *cli.tasks("a")]
+    sweep = ["toolset=grep,none", "model.loop=client,provider", *hosted()[1:], *cli.tasks("a")]
     ran = cli("run", "-m", *provider.model("openai"), *sweep)
     assert sorted(cli.sql("SELECT arm, model_calls, tool_calls FROM episodes")) == [
         ("toolset=grep model.loop=client", 2, 1),
@@ -198,14 +197,14 @@ def test_the_loop_is_a_factor_where_there_are_tools(cli, provider):
     ]
     assert "toolset=none runs once, as model.loop cannot change it" in ran.err
     assert len(set(cli.sql("SELECT answer FROM episodes WHERE toolset = 'grep'"))) == 1
-    assert [list(reconcile(ledger)) for ledger in ledgers(cli)] == [[]] * 3
+    assert [list(reconcile(log)) for log in ledgers(cli)] == [[]] * 3
 
 
 def test_a_tunnel_that_is_down_fails_the_episode_and_names_the_key(cli, provider):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         nowhere = f"public_url=http://127.0.0.1:{closed.getsockname()[1]}/mcp"
-        settings = [*hosting()[:2], nowhere, "toolset=grep", "model.retries=0", *cli.tasks("a")]
+        settings = [*hosted()[:2], nowhere, "toolset=grep", "model.retries=0", *cli.tasks("a")]
         ran = cli("run", *provider.model("openai"), *settings, status=1)
     assert "could not reach the tools at public_url" in ran.err
     assert cli.sql("SELECT status, possible_cost_usd FROM episodes") == [("failed", 0)]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cuelab.sim.scoring.expected import expectation, meets
-from cuelab.sim.scoring.stated import spoken_text
+from cuelab.sim.tasks.matching.expected import expectation, meets
+from cuelab.sim.tasks.matching.stated import spoken_text
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cuelab.sim.scoring.answers import list_scores
+from cuelab.sim.magic.decks.picks import read_swaps
+from cuelab.sim.magic.search.scorer import SearchScorer
+from cuelab.sim.scoring.answer_scorers import list_scores
+from cuelab.sim.scoring.outcome import Outcome
 from cuelab.sim.scoring.picks import read_picks
-from cuelab.sim.scoring.swaps import read_swaps
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.corpus.names import Names
 
@@ -81,9 +83,17 @@ def test_no_answer_breaks_the_readers(pieces):
 
 
 def test_an_empty_slot_and_an_invented_name_are_misses():
-    assert list_scores(Task("t", "", "deck_need"), ["Made Up", A, B], {A, B}) == {
+    assert SearchScorer(None).score(
+        Task("t", "", "deck_need", relevant=[A, B]), Outcome("", picks=["Made Up", A, B])
+    ) == {
         "p_at_10": 0.2,
         "correct": 0,
     }
     assert list_scores(Task("t", "", "known_item"), [*"abcdefghijk", A], {A}) == {"found": 1, "correct": 0}
     assert list_scores(Task("t", "", "known_item"), [*"abcdefghijklmnopqrst", A], {A})["found"] == 0
+
+
+def test_the_lines_of_a_copied_entry_are_no_picks():
+    entry = "{}\n{{2}}{{G}}\nCreature — Elf\nTrample\n3/2\n[mana value 3; colors G]"
+    reply = "Here they are:\n\n" + "\n\n".join(entry.format(name) for name in (A, "Made Up", B))
+    assert read_picks(reply, Names([A, B])) == [A, "Made Up", B]

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 from jsonschema import validate
 
-from cuelab.sim.scoring.phases import OPENING_HAND_SCHEMA, TURN_SCHEMA, ZONES, ZoneCard, read_answer
-from cuelab.sim.scoring.zones import Fault, Finding, PlayedPhase, check_game
+from cuelab.sim.magic.goldfish.phases import OPENING_HAND_SCHEMA, TURN_SCHEMA, ZONES, ZoneCard, read_answer
+from cuelab.sim.magic.goldfish.zones import Fault, PlayedPhase, ZoneFinding, check_game
 from cuelab.toolsets import EpisodeContext
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import parse_card
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.library import LibraryToolset
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.library import LibraryToolset
+from cuelab.toolsets.mcp.connection import connect
 
 RECORDINGS = Path(__file__).parents[4] / "shared" / "data" / "goldfish"
 ORLA = "Orla, Fen Queen"
@@ -26,7 +26,9 @@ def call(tool, cards=(), reason="", side=""):
 
 def findings(deck, game):
     """Checks a game given as (answer, calls) for each phase."""
-    corpus = Corpus([parse_card({"name": name}) for name in (*deck.commanders, *deck.counts, "Gold Ring")])
+    corpus = CardCorpus(
+        [parse_card({"name": name}) for name in (*deck.commanders, *deck.counts, "Gold Ring")]
+    )
     phases = [PlayedPhase(read_answer(json.dumps(answer)), calls) for answer, calls in game]
     return check_game(corpus, deck, phases)
 
@@ -138,8 +140,8 @@ def test_a_wrong_card_counts_only_in_the_turn_that_brings_it():
     assert findings(DECK, [OPENING, turn(**wrong), turn(calls=[], **wrong)]) == [
         [],
         [
-            Finding(Fault.CARD_FROM_NOWHERE, f"never left the library: Gold Ring; Moss Idol; {ORLA}"),
-            Finding(Fault.CARD_UNACCOUNTED, "out of the library, in no zone: Forest"),
+            ZoneFinding(Fault.CARD_FROM_NOWHERE, f"never left the library: Gold Ring; Moss Idol; {ORLA}"),
+            ZoneFinding(Fault.CARD_UNACCOUNTED, "out of the library, in no zone: Forest"),
         ],
         [],
     ]
@@ -201,7 +203,9 @@ MULLIGANS = [call("draw_starting_hand", ["Forest"] * 7), call("mulligan", HAND),
     ],
 )
 def test_opening_hands(hand, calls, details):
-    assert findings(DECK, [({"hand": hand}, calls)]) == [[Finding(Fault.INVALID_HAND, d) for d in details]]
+    assert findings(DECK, [({"hand": hand}, calls)]) == [
+        [ZoneFinding(Fault.INVALID_HAND, d) for d in details]
+    ]
 
 
 def test_answers_in_the_schemas_are_read():

@@ -2,14 +2,12 @@ import json
 
 import pytest
 
-from cuelab.sim.grading.games import games
-from cuelab.sim.records.database import Database
-from cuelab.sim.scoring.game import Verdict, game_score
-from cuelab.sim.scoring.swaps import read_swaps
+from cuelab.sim.magic.decks.picks import read_swaps
+from cuelab.sim.magic.goldfish.game import Judgement, game_score
 from cuelab.toolsets.corpus.names import Names
-from cuelab.toolsets.corpus.sources import generated
-from cuelab.toolsets.decks.rules import check_picks
-from cuelab.toolsets.decks.themed import themed_decks
+from cuelab.toolsets.magic.cards.sources import generated
+from cuelab.toolsets.magic.decks.rules import check_picks
+from cuelab.toolsets.magic.decks.themed import themed_decks
 from support.grader import grade_by_hash
 from support.provider import PROTOCOLS
 from support.wire import Say
@@ -132,13 +130,12 @@ def test_each_phase_has_its_own_budget_and_schema_and_the_checks_can_overrule_th
     assert scores(cli)["faults_card_unaccounted"] == 1
     provider.script = grade_by_hash
     cli("grade", *provider.model(protocol))
-    with Database(cli.folder / "results.db") as db:
-        assert [game.disagreements for game in games(db, "default")] == [[1]]
+    assert "disagree on 1 of 2 phases" in cli("report").out
 
 
 def test_the_game_score_follows_the_formula():
-    hand, turn = Verdict(4, True, True), Verdict(10, True, True)
+    hand, turn = Judgement(4, True, True), Judgement(10, True, True)
     assert game_score([hand, turn, turn], 2) == pytest.approx(91)
     assert game_score([hand, turn], 2) == pytest.approx(48.5)
-    assert game_score([hand, turn, Verdict(10, True, False)], 2) == 75
-    assert game_score([hand, turn, Verdict(10, False, False)], 2) == 40
+    assert game_score([hand, turn, Judgement(10, True, False)], 2) == 75
+    assert game_score([hand, turn, Judgement(10, False, False)], 2) == 40

@@ -1,14 +1,14 @@
 import json
 
-from cuelab.sim.tasks.decks import AddTasks
+from cuelab.sim.magic.decks.tasks import AddTasks
+from cuelab.sim.magic.search.tasks import SearchTasks
 from cuelab.sim.tasks.file import FileTasks
-from cuelab.sim.tasks.search import SearchTasks
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.disguise import Disguised
-from cuelab.toolsets.corpus.scryfall import parse_card
-from cuelab.toolsets.corpus.sources import generated
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.decks.rules import check_picks
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.disguise import Disguised
+from cuelab.toolsets.magic.cards.scryfall import parse_card
+from cuelab.toolsets.magic.cards.sources import generated
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.decks.rules import check_picks
 from support.grader import grade_by_hash, shown
 
 REAL = generated(600, 0)
@@ -23,7 +23,7 @@ def test_search_tasks_pair_card_for_card():
 
 def test_a_planeswalker_is_not_described_by_its_real_type():
     text = "+1: Draw a card."
-    real = Corpus(
+    real = CardCorpus(
         [parse_card({"name": "Wilmot Grey", "type_line": "Planeswalker — Wilmot", "oracle_text": text})]
     )
     hidden = Disguised(real, 1)

@@ -6,8 +6,8 @@ import pytest
 
 from cuelab.sim.tasks.file import FileTasks
 from cuelab.sim.tasks.task import Task
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.errors import InputError
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
 
 TASKS = [
     Task("007", 'Is "é", or 1; 2?', relevant=[], expected={"contains": ["no"]}),
@@ -44,7 +44,7 @@ SAVED = {
 
 def read(folder, name, content):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return FileTasks(Corpus([]), str(folder / name), "contains").tasks
+    return FileTasks(CardCorpus([]), str(folder / name), "contains").tasks
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -1,8 +1,8 @@
+from cuelab.sim.arms.setup import load_corpus
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.targets import Builder
-from cuelab.sim.runner.setup import load_corpus
-from cuelab.sim.tasks.search import SearchTasks
-from cuelab.toolsets.corpus.sources import generated
+from cuelab.sim.magic.search.tasks import SearchTasks
+from cuelab.toolsets.magic.cards.sources import generated
 
 
 def test_the_experiment_sweeps_three_sizes_on_the_requests_of_the_smallest():

@@ -1,9 +1,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from cuelab.sim.tasks.needs import needs
-from cuelab.sim.tasks.search import SearchTasks
-from cuelab.toolsets.corpus.sources import generated
+from cuelab.sim.magic.search.needs import needs
+from cuelab.sim.magic.search.tasks import SearchTasks
+from cuelab.toolsets.magic.cards.sources import generated
 
 CORPUS = generated(2000, 0)
 TASKS = SearchTasks(CORPUS, 0, 2000).tasks

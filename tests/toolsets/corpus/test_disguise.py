@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from cuelab.toolsets.corpus.card import indexed_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.disguise import Disguised
-from cuelab.toolsets.corpus.scryfall import parse_card
-from cuelab.toolsets.corpus.sources import from_files, generated
+from cuelab.toolsets.magic.cards.card import indexed_text
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.disguise import Disguised
+from cuelab.toolsets.magic.cards.scryfall import parse_card
+from cuelab.toolsets.magic.cards.sources import from_files, generated
 
 
 def card(name, type_line, text, *keywords, **fields):
@@ -19,7 +19,7 @@ FACES = [
     {"name": "Ebb", "type_line": "Instant", "oracle_text": "Ebb deals 1 damage. Tides ebb."},
     {"name": "Undertow", "type_line": "Sorcery", "oracle_text": "Exile Undertow."},
 ]
-REAL = Corpus(
+REAL = CardCorpus(
     [
         card(
             "Ostrava, Lamp Thief", "Legendary Creature — Rogue", "Flying\nWhen Ostrava dies, draw.", "Flying"

@@ -4,10 +4,10 @@ import re
 import pytest
 
 from cuelab.sim.config.compose import Composer
-from cuelab.sim.scoring.documents import DocumentScorer
+from cuelab.sim.scoring.answer_scorers import DocumentScorer
 from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.corpus.documents import Documents, pieces
-from cuelab.toolsets.errors import InputError
 from support.wire import Say
 
 TEXTS = {

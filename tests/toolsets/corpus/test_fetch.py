@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus import scryfall, sources
-from cuelab.toolsets.corpus.fetch import DownloadError, fetch
+from cuelab.toolsets.magic.cards import scryfall, sources
+from cuelab.toolsets.magic.cards.fetch import DownloadError, fetch
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,8 +1,8 @@
 import pytest
 
-from cuelab.toolsets.corpus.corpus import Corpus
 from cuelab.toolsets.corpus.names import Names
-from cuelab.toolsets.corpus.scryfall import parse_card
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card
 
 NAMES = Names(
     [
@@ -47,7 +47,7 @@ def test_a_legal_card_beats_a_joke_card_of_its_name(order):
         {"oracle_id": "joke", "name": "Twin"},
         {"oracle_id": "real", "name": "Twin", "legalities": {"commander": "legal"}},
     ]
-    corpus = Corpus([parse_card(record) for record in records[::order]])
+    corpus = CardCorpus([parse_card(record) for record in records[::order]])
     assert [corpus.cards[corpus.find(written)].id for written in ("twin", "joke")] == ["real", "joke"]
 
 

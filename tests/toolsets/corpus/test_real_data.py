@@ -2,9 +2,9 @@
 
 import json
 
-from cuelab.toolsets.corpus.card import indexed_text, plain_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import read_cards, read_rulings, read_tags
+from cuelab.toolsets.magic.cards.card import indexed_text, plain_text
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import read_cards, read_rulings, read_tags
 
 PLAYABLE = {
     *("normal", "transform", "split", "meld", "prepare", "reversible_card", "adventure"),
@@ -38,7 +38,7 @@ def test_every_layout_is_read_whole_or_dropped(real_data):
 
 
 def test_a_whole_name_beats_the_face_of_another_card(real_data):
-    corpus = Corpus(read_cards(real_data / "scryfall-samples" / "cards.jsonl"))
+    corpus = CardCorpus(read_cards(real_data / "scryfall-samples" / "cards.jsonl"))
     faces = {face.name for card in corpus.cards if len(card.faces) > 1 for face in card.faces}
     clashes = [card for card in corpus.cards if card.name in faces]
     assert len(clashes) >= 2

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus import scryfall
-from cuelab.toolsets.corpus.card import Card, Face, indexed_text, listed_text, plain_text
-from cuelab.toolsets.corpus.scryfall import parse_card, read_cards, read_rulings, read_tags
+from cuelab.toolsets.magic.cards import scryfall
+from cuelab.toolsets.magic.cards.card import Card, Face, indexed_text, listed_text, plain_text
+from cuelab.toolsets.magic.cards.scryfall import parse_card, read_cards, read_rulings, read_tags
 
 OWL = {
     "oracle_id": "owl",

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus import generator, scryfall, sources
-from cuelab.toolsets.corpus.corpus import Corpus
+from cuelab.toolsets.magic.cards import generator, scryfall, sources
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
 
 RECORDS = [record for record, _ in generator.generate(30, 0)]
 
@@ -82,7 +82,7 @@ def test_a_missing_file_names_its_key(tmp_path):
 
 def test_the_fingerprint_follows_only_what_agents_see():
     def fingerprint(**changes):
-        return Corpus([scryfall.parse_card({**RECORDS[0], **changes})]).fingerprint
+        return CardCorpus([scryfall.parse_card({**RECORDS[0], **changes})]).fingerprint
 
     assert fingerprint() == fingerprint(edhrec_rank=1, prices={"usd": "9"})
     assert len({fingerprint(), fingerprint(oracle_text="Scry 9."), fingerprint(legalities={})}) == 3
@@ -90,6 +90,6 @@ def test_the_fingerprint_follows_only_what_agents_see():
 
 def test_a_hidden_tag_takes_its_kin_with_it():
     tags = {name: ["a"] for name in ("interaction", "removal", "burn", "spot-removal", "draw")}
-    corpus = Corpus([], tags, {"interaction": ["burn", "removal"], "removal": ["burn"]})
+    corpus = CardCorpus([], tags, {"interaction": ["burn", "removal"], "removal": ["burn"]})
     assert corpus.roles({"removal"}) == {"a": ["draw"]}
     assert corpus.roles(set()) == {"a": sorted(tags)}

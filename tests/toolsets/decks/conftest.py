@@ -2,9 +2,9 @@
 
 import pytest
 
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.generator import basic_lands
-from cuelab.toolsets.corpus.scryfall import parse_card
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.generator import basic_lands
+from cuelab.toolsets.magic.cards.scryfall import parse_card
 
 LEGEND = "Legendary Creature — Elf"
 CARDS = [
@@ -47,4 +47,4 @@ def invented():
         }
         for name, types, colors, text in CARDS
     ]
-    return Corpus([*map(parse_card, [*records, *basic_lands()])])
+    return CardCorpus([*map(parse_card, [*records, *basic_lands()])])

@@ -4,12 +4,12 @@ import json
 import pytest
 
 from cuelab.toolsets import EpisodeContext, Toolset
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.decks.check_cards import check_cards_tool
-from cuelab.toolsets.decks.commanders import can_lead_together
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.decks.rules import Rule, cards_named, check_picks, check_swaps
-from cuelab.toolsets.server import tool_server
+from cuelab.toolsets.magic.decks.check_cards import check_cards_tool
+from cuelab.toolsets.magic.decks.commanders import can_lead_together
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.decks.rules import Rule, cards_named, check_picks, check_swaps
+from cuelab.toolsets.mcp.built_in import tool_server
+from cuelab.toolsets.mcp.connection import connect
 
 DECK = Deck(
     "hands",

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.decks.reading import read_decks
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.decks.reading import read_decks
 
 ORLA = "Orla, Fen Queen"
 DECK = Deck(

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import parse_card, read_cards
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.decks.reading import read_decks
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card, read_cards
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.decks.reading import read_decks
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="real decklists are not in ../shared/data")
@@ -29,7 +29,7 @@ HAMZA = "Hamza, Guardian of Arashin"
 def real():
     stand_ins = [{"name": name} for name in MISSING.split("|")]
     stand_ins.append({"name": ASHLING, "type_line": "Legendary Creature"})
-    return Corpus([*read_cards(DATA / "oracle-cards.jsonl.gz"), *map(parse_card, stand_ins)])
+    return CardCorpus([*read_cards(DATA / "oracle-cards.jsonl.gz"), *map(parse_card, stand_ins)])
 
 
 def test_the_precons_agree_with_their_index(real):

@@ -1,12 +1,12 @@
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.sources import generated
-from cuelab.toolsets.decks.commanders import can_lead_together
-from cuelab.toolsets.decks.deck import Deck
-from cuelab.toolsets.decks.rules import cards_named, check_picks
-from cuelab.toolsets.decks.themed import themed_decks
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.sources import generated
+from cuelab.toolsets.magic.decks.commanders import can_lead_together
+from cuelab.toolsets.magic.decks.deck import Deck
+from cuelab.toolsets.magic.decks.rules import cards_named, check_picks
+from cuelab.toolsets.magic.decks.themed import themed_decks
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +18,9 @@ def tagged():
 def test_decks_are_legal(tagged, kind):
     corpus = {
         "tagged": tagged,
-        "untagged": Corpus(tagged.cards),
-        "no basic lands": Corpus(tagged.cards[:2000]),
-        "small": Corpus(tagged.cards[-200:]),
+        "untagged": CardCorpus(tagged.cards),
+        "no basic lands": CardCorpus(tagged.cards[:2000]),
+        "small": CardCorpus(tagged.cards[-200:]),
     }[kind]
     decks = themed_decks(corpus, 3, seed=1)
     assert len({deck.commanders for deck in decks}) == len({deck.name for deck in decks}) == 3
@@ -47,4 +47,4 @@ def test_decks_depend_on_the_seed_and_not_on_the_count(tagged):
 
 def test_too_few_commanders(tagged):
     with pytest.raises(InputError, match="for 0 legal decks, not 2"):
-        themed_decks(Corpus(tagged.cards[-5:]), 2, seed=0)
+        themed_decks(CardCorpus(tagged.cards[-5:]), 2, seed=0)

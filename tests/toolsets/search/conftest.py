@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from cuelab.toolsets import EpisodeContext
-from cuelab.toolsets.cache import cache_dir
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import parse_card
+from cuelab.toolsets.common.cache import cache_dir
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card
+from cuelab.toolsets.mcp.connection import connect
 from cuelab.toolsets.search import hybrid, vector_engine
-from cuelab.toolsets.search.models import Model
+from cuelab.toolsets.search.models import EncoderModel
 
 CARDS = [
     ("Zephyr Owl", 2, "U", "Creature — Bird", "Flying\nWhen this creature dies, draw a card.", "legal"),
@@ -47,7 +47,7 @@ def corpus():
         for name, value, colors, types, text, vintage in CARDS
     ]
     tags = {"burn": ["jolt", "rain"], "cheap": ["jolt"]}
-    return Corpus(list(map(parse_card, records)), tags, rulings={"jolt": ["It can target you."]})
+    return CardCorpus(list(map(parse_card, records)), tags, rulings={"jolt": ["It can target you."]})
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def scripted(monkeypatch):
     log = SimpleNamespace(documents=[], queries=[], before_batch=lambda: None)
 
     def find_model(name, revision):
-        return Model(name, revision or "1", name == "late")
+        return EncoderModel(name, revision or "1", name == "late")
 
     class Encoder:
         def __init__(self, name, revision):

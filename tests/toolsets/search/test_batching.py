@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from cuelab.toolsets import EpisodeContext, server
-from cuelab.toolsets.connection import connect
-from cuelab.toolsets.errors import ToolServerError
+from cuelab.toolsets import EpisodeContext
+from cuelab.toolsets.common.errors import ToolServerError
+from cuelab.toolsets.magic.card_tools import SearchToolset
+from cuelab.toolsets.mcp import built_in as server
+from cuelab.toolsets.mcp.connection import connect
 from cuelab.toolsets.search.hybrid import HybridEngine
 from cuelab.toolsets.search.query_cache import QueryCache
-from cuelab.toolsets.search.toolset import SearchToolset
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus import sources
-from cuelab.toolsets.corpus.card import indexed_text
-from cuelab.toolsets.corpus.corpus import Corpus
-from cuelab.toolsets.corpus.scryfall import parse_card
+from cuelab.toolsets.magic.cards import sources
+from cuelab.toolsets.magic.cards.card import indexed_text
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.cards.scryfall import parse_card
 from cuelab.toolsets.search import bm25, vectors
 from cuelab.toolsets.search.bm25 import BM25Engine
 from cuelab.toolsets.search.dense import DenseEngine
@@ -90,7 +90,7 @@ def test_bm25_follows_its_formula():
         "elk",
         "fox fox yak yak yak",
     ]
-    corpus = Corpus([parse_card({"name": text}) for text in texts])
+    corpus = CardCorpus([parse_card({"name": text}) for text in texts])
     words = [text.split() for text in texts]
 
     def score(card):
@@ -105,9 +105,9 @@ def test_bm25_follows_its_formula():
 
 def test_a_large_bm25_index_is_built_once_for_each_corpus(corpus, monkeypatch):
     expected = BM25Engine(corpus).rank(["draw a card"], ALL, 5)
-    monkeypatch.setattr(bm25, "_CACHED_FROM_CARDS", 1)
+    monkeypatch.setattr(bm25, "_CACHED_FROM_ENTRIES", 1)
     BM25Engine(corpus).prepare()
-    assert BM25Engine(Corpus(corpus.cards[::-1])).rank(["spell"], ALL, 5) == [[0]]
+    assert BM25Engine(CardCorpus(corpus.cards[::-1])).rank(["spell"], ALL, 5) == [[0]]
     monkeypatch.delattr(bm25, "indexed_text")
     assert BM25Engine(corpus).rank(["draw a card"], ALL, 5) == expected
 
@@ -117,7 +117,7 @@ def test_only_changed_cards_are_encoded_again(scripted, corpus, kind):
     ENGINES[kind](corpus).prepare()
     scripted.documents.clear()
     changed = parse_card({"name": "Zephyr Owl", "oracle_text": "Gain seven life."})
-    updated = ENGINES[kind](Corpus([*corpus.cards[1:], changed]))
+    updated = ENGINES[kind](CardCorpus([*corpus.cards[1:], changed]))
     assert updated.rank(["gain seven life", "counter target spell"], ALL, 1) == [[6], [5]]
     assert scripted.documents == [[indexed_text(changed)]]
 
@@ -152,13 +152,13 @@ def test_a_damaged_index_is_built_again_without_encoding(scripted, corpus, cache
 def test_a_damaged_shard_is_encoded_again(scripted, corpus, cache):
     ENGINES["late"](corpus).prepare()
     os.truncate(next(cache.glob("vectors/*/*.npz")), 1000)
-    assert ENGINES["late"](Corpus(corpus.cards[::-1])).rank(["counter target spell"], ALL, 1) == [[0]]
+    assert ENGINES["late"](CardCorpus(corpus.cards[::-1])).rank(["counter target spell"], ALL, 1) == [[0]]
     assert list(map(len, scripted.documents)) == [7, 7]
 
 
 def test_an_index_that_has_long_been_unused_makes_way(scripted, corpus, cache):
     def indexes_after(count):
-        ENGINES["dense"](Corpus(corpus.cards[:count])).prepare()
+        ENGINES["dense"](CardCorpus(corpus.cards[:count])).prepare()
         return set(cache.glob("vectors/*/indexes/*/vectors.npy"))
 
     (used,) = indexes_after(2)

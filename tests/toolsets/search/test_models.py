@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from cuelab.toolsets import InputError
-from cuelab.toolsets.corpus import sources
-from cuelab.toolsets.corpus.card import indexed_text
+from cuelab.toolsets.magic.card_tools import SearchToolset
+from cuelab.toolsets.magic.cards import sources
+from cuelab.toolsets.magic.cards.card import indexed_text
 from cuelab.toolsets.search import encoder, models
 from cuelab.toolsets.search.dense import DenseEngine
 from cuelab.toolsets.search.hybrid import HybridEngine
 from cuelab.toolsets.search.late_interaction import LateInteractionEngine
 from cuelab.toolsets.search.models import find_model
-from cuelab.toolsets.search.toolset import SearchToolset
 from cuelab.toolsets.search.vectors import stored_vectors
 
 COLBERT, MINILM = "colbert-ir/colbertv2.0", "sentence-transformers/all-MiniLM-L6-v2"

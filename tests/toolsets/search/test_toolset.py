@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from cuelab.toolsets import EpisodeContext
-from cuelab.toolsets.connection import connect
+from cuelab.toolsets.magic.card_tools import OracleToolset, SearchToolset
+from cuelab.toolsets.mcp.connection import connect
 from cuelab.toolsets.search.bm25 import BM25Engine
-from cuelab.toolsets.search.toolset import OracleToolset, SearchToolset
 
 
 @pytest.fixture

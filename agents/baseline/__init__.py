@@ -1,0 +1,1 @@
+"""The keyless agent: a keyword program, not a language model."""

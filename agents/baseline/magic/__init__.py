@@ -1,0 +1,1 @@
+"""What the baseline knows of cards, decks and goldfish games."""

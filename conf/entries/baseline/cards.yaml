@@ -1,0 +1,1 @@
+_target_: cuelab.agents.baseline.magic.model.CardBaseline

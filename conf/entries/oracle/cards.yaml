@@ -1,0 +1,1 @@
+_target_: cuelab.toolsets.magic.card_tools.OracleToolset

@@ -1,0 +1,175 @@
+"""One arm on one task set, with all that its episodes need."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
+
+from cuelab.agents.budget import Budget
+from cuelab.agents.loop import Agent
+from cuelab.agents.model import Model
+from cuelab.agents.prices import PriceList
+from cuelab.agents.prompt import Prompt
+from cuelab.agents.reading import split
+from cuelab.agents.text_tools import TextTools
+from cuelab.sim.arms.setup import Setup, placed_cue
+from cuelab.sim.config.schema import Config
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.ablation import AblatedTools, Cue
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.mcp.connection import Connection
+from cuelab.toolsets.tools import ToolListing
+from cuelab.toolsets.toolset import EpisodeContext, Toolset
+
+ASSUMED_CONTEXT_TOKENS = 32_000
+# Terse text runs to about 3.3 characters a token. The margin keeps a part inside the context of any tokeniser.
+_CHARACTERS_PER_TOKEN = 2.5
+_PROMPT_TOKENS = 1000
+OMISSION_SWEEPS = ("each_tool", "each_sentence")
+_split = lru_cache(maxsize=8)(split)
+
+
+@dataclass(eq=False)
+class ArmRun:
+    setup: Setup
+    served: ToolListing
+    connection: Connection | None
+    """The one that all episodes share. None if each has its own."""
+
+    @property
+    def config(self) -> Config:
+        return self.setup.job.config
+
+    @property
+    def toolset(self) -> Toolset:
+        toolset: Toolset = self.setup.environment.toolset.value
+        return toolset
+
+    @property
+    def model(self) -> Model:
+        model: Model = self.setup.model.value
+        return model
+
+    @cached_property
+    def model_name(self) -> str:
+        return str(self.setup.model.settings.get("name") or self.setup.job.option("model"))
+
+    @cached_property
+    def ablated(self) -> AblatedTools:
+        return AblatedTools(self.served, self.config.toolset)
+
+    @cached_property
+    def hosted(self) -> bool:
+        return self.config.model.loop == "provider" and bool(self.ablated.offer.tools)
+
+    @cached_property
+    def batched(self) -> bool:
+        return self.config.model.batch
+
+    @cached_property
+    def prices(self) -> PriceList | None:
+        """What a new request costs."""
+        prices = self.setup.prices
+        return prices.batched() if prices and self.batched else prices
+
+    @cached_property
+    def cue(self) -> Cue | None:
+        return placed_cue(self.config, self.ablated)
+
+    @cached_property
+    def budget(self) -> Budget:
+        given, calls = self.config.budget, 0
+        if self.ablated.offer.tools:
+            calls = (
+                self.setup.environment.task_set.tool_calls if given.tool_calls is None else given.tool_calls
+            )
+        return Budget(calls, given.turns or calls + 2, given.tokens, given.seconds)
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        """Only the templates that this arm can use, so that an edit to another is no new arm."""
+        used = ["system", *(["part", "merge"] if len(self.parts) > 1 else [])]
+        if self.ablated.offer.tools and self.config.model.tool_format == "text":
+            used += ["text_tools", "text_result", "text_answer_now"]
+        templates = {
+            key: text
+            for key, text in asdict(self.config.prompt).items()
+            if key in (*used, "refused", "answer_now")
+        }
+        variables = {
+            "tools": [tool.name for tool in self.ablated.offer.tools],
+            "tool_calls": self.budget.tool_calls,
+            "turns": self.budget.turns,
+            "advice": self.config.toolset.advice.strip(),
+        }
+        return Prompt(templates, variables)
+
+    @cached_property
+    def templates(self) -> Prompt:
+        return Prompt(self.config.tasks.templates, {}, "tasks.templates")
+
+    @cached_property
+    def context_tokens(self) -> int | None:
+        return self.config.model.context_tokens or self.model.context_tokens
+
+    @cached_property
+    def part_characters(self) -> int:
+        room = (self.context_tokens or ASSUMED_CONTEXT_TOKENS) - self.model.max_tokens - _PROMPT_TOKENS
+        tokens = self.config.toolset.part_tokens or room
+        if self.served.document and tokens < 100:
+            raise InputError("model.context_tokens: leaves no room to read in. Lower model.max_tokens.")
+        return int(tokens * _CHARACTERS_PER_TOKEN)
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return _split(self.served.document, self.part_characters) if self.served.document else []
+
+    def agent(self, task: Task) -> Agent:
+        return self._agents[task.answer_format]
+
+    @cached_property
+    def _agents(self) -> dict[str, Agent]:
+        offer, agents = self.ablated.cued(self.cue), {}
+        model = TextTools(self.model, self.prompt) if "text_tools" in self.prompt.sources else self.model
+        for name in {task.answer_format for task in self.setup.tasks}:
+            if name not in self.templates.sources:
+                raise InputError(
+                    f"tasks.templates.{name}: a task wants this answer format, and there is none."
+                )
+            paragraphs = (
+                self.prompt.render("system", answer_format=self.templates.render(name)),
+                self.cue.sentence if self.cue and self.cue.place == "system" else "",
+                offer.instructions,
+            )
+            system = "\n\n".join(filter(None, paragraphs))
+            agents[name] = Agent(model, system, offer.tools, self.prompt, self.budget, hosted=self.hosted)
+        return agents
+
+    def check(self) -> None:
+        """Renders every template, since a mistake in a rare one would otherwise show only mid-study."""
+        self.agent(self.setup.tasks[0])
+        samples = {"request": "", "part": 1, "parts": 2, "name": "", "result": ""}
+        for key in self.prompt.sources.keys() - {"system"}:
+            self.prompt.render(key, **({} if key in ("refused", "answer_now") else samples))
+        for task in self.setup.tasks:
+            self.setup.environment.task_set.request(task, self.templates)
+
+    def context(self, task: Task, repeat: int) -> EpisodeContext:
+        return episode_context(self.toolset, task, self.config.seed, repeat)
+
+    def expanded(self) -> Iterator["ArmRun"]:
+        """The arms that `toolset.without=each_tool` or `each_sentence` writes: the whole, then each omission."""
+        job, wish = self.setup.job, self.config.toolset.without
+        if wish not in OMISSION_SWEEPS:
+            yield self
+            return
+        whole = AblatedTools(self.served, replace(self.config.toolset, without=None))
+        for omission in (None, *whole.omissions(sentences=wish == "each_sentence")):
+            config = replace(job.config, toolset=replace(job.config.toolset, without=omission))
+            own = replace(job, config=config, overrides=[*job.overrides, f"toolset.without={wish}"])
+            yield replace(self, setup=replace(self.setup, job=own))
+
+
+def episode_context(toolset: Toolset, task: Task, seed: int, repeat: int) -> EpisodeContext:
+    relevant = tuple(task.answers) if toolset.sees_answers else ()
+    return EpisodeContext(hash_json([seed, task.seen, repeat]), relevant, task.data)

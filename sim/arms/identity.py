@@ -1,0 +1,192 @@
+"""What makes an arm that arm: all that could change the agent's behaviour, and nothing else.
+
+Settings that are empty or at their default are left out, so a key added by a later version changes no id.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.arms.sources import Sources, plays_its_own_way
+from cuelab.sim.config.schema import Target
+from cuelab.sim.records.factors import Declared
+from cuelab.toolsets.ablation import Ablation
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.common.moved import first_path
+from cuelab.toolsets.tools import ToolListing
+
+ADDRESSES = ("model.base_url", "toolset.url", "toolset.command", "toolset.servers")
+_NO_BEHAVIOUR = frozenset(
+    {"base_url", "api_key_env", "timeout", "url", "servers", "headers", "env", "command"}
+)
+_LOCATIONS = ("command", "url", "servers")
+_FOLDERS = re.compile(r"[^\s=\"']*[/\\](?=[^\s/\\])")
+
+
+@dataclass(frozen=True)
+class Identity:
+    behaviour: Json
+    declared: Declared
+
+
+def identify(arm_run: ArmRun, one_default_budget: bool, sources: Sources) -> Identity:
+    config, environment = arm_run.config, arm_run.setup.environment
+    engine = environment.toolset.context.get("engine")
+    templates = (
+        key.split(".", 2)[2] for key in arm_run.setup.job.overridden if key.startswith("tasks.templates.")
+    )
+    budget = _budget(arm_run, one_default_budget)
+    behaviour: Json = {
+        "model": _filled(
+            _model_settings(arm_run)
+            | {"loop": "provider" if arm_run.hosted else None, "class": _class(config.model)}
+        ),
+        "prompt": dict(arm_run.prompt.sources),
+        "advice": config.toolset.advice.strip() if arm_run.prompt.uses("advice") else None,
+        "cue": asdict(arm_run.cue) if arm_run.cue else None,
+        "toolset": _toolset(arm_run),
+        "engine": engine and engine.fingerprint,
+        "corpus": environment.corpus.fingerprint if environment.corpus.entries else None,
+        "reading": {"part_characters": arm_run.part_characters} if len(arm_run.parts) > 1 else {},
+        "budget": _filled(budget),
+        "seed": config.seed,
+        "tasks": {name: config.tasks.templates.get(name) for name in templates},
+    }
+    behaviour["sources"] = sources.names(arm_run, behaviour)
+    return Identity(_filled(behaviour), _declared(arm_run, behaviour, budget))
+
+
+def _model_settings(arm_run: ArmRun) -> Json:
+    model = arm_run.config.model
+    tool_use = {"tool_format": model.tool_format, "loop": model.loop} if arm_run.ablated.offer.tools else {}
+    return _behavioural(arm_run.setup.model.settings) | {"version": model.version} | tool_use
+
+
+def _toolset(arm_run: ArmRun) -> Json:
+    settings, ablation = arm_run.setup.environment.toolset.settings, arm_run.config.toolset
+    command = settings.get("command")
+    # The other ablations show in the offer.
+    unseen = ("max_result_characters", "fail_rate", "rename") if arm_run.served.tools else ()
+    return _filled(
+        {
+            **_behavioural(settings),
+            **{
+                key: getattr(ablation, key)
+                for key in unseen
+                if getattr(ablation, key) != getattr(Ablation(), key)
+            },
+            "version": arm_run.config.toolset.version,
+            "class": _class(arm_run.config.toolset),
+            "sees_answers": arm_run.toolset.sees_answers or None,
+            "source": hash_json([_without_document(arm_run.served), command and _FOLDERS.sub("", command)]),
+            "offer": _without_document(arm_run.ablated.offer),
+        }
+    )
+
+
+def _without_document(offer: ToolListing) -> Json:
+    """The corpus's fingerprint stands for it."""
+    return {"tools": [asdict(tool) for tool in offer.tools], "instructions": offer.instructions}
+
+
+def _declared(arm_run: ArmRun, behaviour: Json, budget: Json) -> Declared:
+    job, has_tools = arm_run.setup.job, bool(arm_run.ablated.offer.tools)
+    applies = dict.fromkeys(("model", "prompt", "cue", "toolset"), True)
+    applies |= {group: bool(behaviour[group]) for group in ("engine", "corpus")}
+    applies["cue"] = bool(arm_run.cue) or (has_tools and arm_run.config.cue.place == "none")
+    settings, names = _settings(arm_run, behaviour), behaviour["sources"]
+    if plays_its_own_way(arm_run.setup.environment.task_set):
+        applies["tasks"], settings["tasks.kwargs"] = True, arm_run.config.tasks.kwargs
+    sources = {
+        **{f"budget.{key}": hash_json(value) for key, value in budget.items()},
+        **{f"toolset.{key}": behaviour["toolset"]["source"] + names.get("toolset", "") for key in _LOCATIONS},
+        **{f"corpus.{key}": behaviour["corpus"] for key in ("path", "tags", "rulings")},
+        "cue.file": arm_run.cue and hash_json(arm_run.cue.sentence),
+    }
+    model, advice = dict(behaviour["model"]), behaviour["advice"]
+    tool_use = {"tool_format": model.pop("tool_format", "native"), "loop": model.pop("loop", "client")}
+    contents: dict[str, Json] = {
+        "model": {"settings": model, **(tool_use if has_tools else {})},
+        "prompt": behaviour["prompt"],
+        "toolset": {"tools": behaviour["toolset"], "advice": advice},
+        **{group: {group: behaviour[group]} for group in ("cue", "engine", "corpus")},
+        **({"tasks": {"source": ""}} if "tasks" in applies else {}),
+    }
+    return Declared(
+        choices={group: job.option(group) if applied else None for group, applied in applies.items()},
+        settings=settings,
+        overridden=[*job.overridden, *(f"budget.{key}" for key in budget), "seed"],
+        contents={
+            group: {
+                part: hash_json(value) + names.get(group, "")
+                for part, value in parts.items()
+                if value is not None
+            }
+            for group, parts in contents.items()
+        },
+        sources={key: source for key, source in sources.items() if key in settings},
+        fallbacks={} if has_tools else {"cue": "none"},
+    )
+
+
+def _settings(arm_run: ArmRun, behaviour: Json) -> Json:
+    """Every key that applies to this arm, with its value."""
+    config, taken = arm_run.config, arm_run.setup.environment.toolset.settings
+    model = _model_settings(arm_run) | {"kwargs": config.model.kwargs}
+    toolset = _behavioural(taken) | {
+        key: taken[key] for key in (*_LOCATIONS, "env", "headers") if key in taken
+    }
+    toolset |= {"version": config.toolset.version, "kwargs": config.toolset.kwargs}
+    toolset |= {name: name in arm_run.setup.environment.added_tools for name in config.toolset.optional_tools}
+    if arm_run.served.tools:
+        toolset |= {field.name: getattr(config.toolset, field.name) for field in fields(Ablation)}
+    if arm_run.served.document:
+        model["context_tokens"], toolset["part_tokens"] = (
+            config.model.context_tokens,
+            config.toolset.part_tokens,
+        )
+    if behaviour["advice"] is not None:
+        toolset["advice"] = behaviour["advice"]
+    budget = asdict(arm_run.budget)
+    if not arm_run.ablated.offer.tools:
+        del budget["tool_calls"]
+    groups: dict[str, Json] = {
+        "model": model,
+        "prompt": behaviour["prompt"],
+        "toolset": toolset,
+        "budget": budget,
+        "tasks": {"templates": config.tasks.templates},
+        **{
+            group: asdict(getattr(config, group)) for group in ("cue", "engine", "corpus") if behaviour[group]
+        },
+    }
+    flat = {f"{group}.{key}": value for group, keys in groups.items() for key, value in keys.items()}
+    return flat | {"seed": config.seed}
+
+
+def _budget(arm_run: ArmRun, one_default: bool) -> Json:
+    """The budget as configured, so that one arm can span task sets whose defaults differ."""
+    budget = asdict(arm_run.config.budget)
+    default = arm_run.setup.environment.task_set.tool_calls
+    if not arm_run.ablated.offer.tools or (one_default and budget["tool_calls"] == default):
+        budget["tool_calls"] = None
+    if one_default and budget["turns"] == arm_run.budget.tool_calls + 2:
+        budget["turns"] = None
+    return budget
+
+
+def _class(node: Target) -> str:
+    """Our own classes go by the bare names under which they were released, so that they can move."""
+    target = first_path(str(node._target_))
+    return target.rpartition(".")[2] if target.startswith("cuelab.") else target
+
+
+def _behavioural(settings: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in settings.items() if key not in _NO_BEHAVIOUR}
+
+
+def _filled(values: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in values.items() if value not in (None, "", [], {}, "native")}

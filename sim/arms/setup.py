@@ -1,0 +1,131 @@
+"""Builds and checks all that a job names, before anything is paid for."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from cuelab.agents.model import Model
+from cuelab.agents.prices import PriceList, overridden
+from cuelab.sim.config.job import Job
+from cuelab.sim.config.schema import Config, corpus_view
+from cuelab.sim.config.targets import Builder, Built, locate
+from cuelab.sim.scoring.scorer import Scorer
+from cuelab.sim.tasks.task import Task, TaskSet, split_by_cluster
+from cuelab.toolsets.ablation import AblatedTools, Cue
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.files import existing_path, read_text
+from cuelab.toolsets.corpus.entries import Corpus
+from cuelab.toolsets.search.engine import Engine
+from cuelab.toolsets.toolset import Toolset
+
+_MAX_CUE_BYTES = 2**20
+_NO_CORPUS = Corpus([])
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The part of a job that needs no model."""
+
+    corpus: Corpus
+    task_set: TaskSet
+    toolset: Built
+    added_tools: Sequence[str] = ()
+    """Those of `toolset.optional_tools` that it has."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    job: Job
+    model: Built
+    prices: PriceList | None
+    environment: Environment
+    tasks: Sequence[Task]
+    scorer: Scorer
+
+
+def by_study(jobs: Sequence[Job], paying: bool = True) -> list[list[Setup]]:
+    """Every job set up, in a list for each study."""
+    builder, studies = Builder(), dict[tuple[str, str], list[Setup]]()
+    for job in jobs:
+        studies.setdefault((job.config.db, job.study), []).append(set_up(job, builder, paying=paying))
+    return list(studies.values())
+
+
+def set_up(job: Job, builder: Builder, task_set: TaskSet | None = None, paying: bool = True) -> Setup:
+    config = job.config
+    model = builder.build("model", config.model, Model)
+    prices = overridden(model.value.prices, asdict(config.model.price), model.value.cache_write_markup)
+    if config.max_cost_usd is not None and prices is None:
+        raise InputError(
+            f"model.price: {config.model.name or job.choices['model']} has no known price, which max_cost_usd "
+            "needs. Set model.price.input and model.price.output, in dollars per million tokens."
+        )
+    environment = build_environment(job, builder, task_set)
+    paid = not prices.free if prices else model.value.billed
+    if environment.toolset.value.reads_resources and paid and paying and config.max_cost_usd is None:
+        raise InputError("max_cost_usd: reading the whole corpus for every task is costly. Set a cap.")
+    scorer = builder.build(
+        "tasks.scorer", config.tasks.scorer, Scorer, {"corpus": lambda: environment.corpus}
+    )
+    return Setup(job, model, prices, environment, _chosen(environment.task_set, config), scorer.value)
+
+
+def load_corpus(config: Config, builder: Builder) -> Corpus:
+    corpus: Corpus = builder.build("corpus", config.corpus, Corpus).value
+    if view := corpus_view(config):
+        corpus = builder.build("corpus", view, Corpus, {"corpus": lambda: corpus}).value
+    return corpus
+
+
+def load_engine(config: Config, builder: Builder) -> Engine:
+    engine: Engine = builder.build(
+        "engine", config.engine, object, {"corpus": lambda: load_corpus(config, builder)}
+    ).value
+    return engine
+
+
+def build_environment(job: Job, builder: Builder, given: TaskSet | None = None) -> Environment:
+    config = job.config
+    corpus = {"corpus": lambda: load_corpus(config, builder)}
+    task_set: TaskSet = given or builder.build("tasks", config.tasks, TaskSet, corpus).value
+    context = {
+        **corpus,
+        "engine": lambda: load_engine(config, builder),
+        "answer_tags": lambda: frozenset(task_set.answer_tags),
+    }
+    toolset = builder.build("toolset", config.toolset, Toolset, context)
+    if "corpus" in toolset.context and not toolset.context["corpus"].entries:
+        raise InputError(f"corpus: toolset={job.choices.get('toolset')} needs a corpus.")
+    used = task_set.uses_corpus or bool(toolset.context.keys() & {"corpus", "engine"})
+    used = used or job.choices.get("corpus") not in ("sample", "none", None)
+    added: list[str] = []
+    for name in (name for name in config.toolset.optional_tools if getattr(config.toolset, name)):
+        add = locate(f"toolset.{name}", config.toolset.optional_tools[name])
+        if (
+            value := add(toolset.value, [task.data for task in task_set.tasks], corpus["corpus"])
+        ) is not toolset.value:
+            toolset, added = replace(toolset, value=value), [*added, name]
+    return Environment(
+        load_corpus(config, builder) if used or added else _NO_CORPUS, task_set, toolset, added
+    )
+
+
+def placed_cue(config: Config, ablated: AblatedTools) -> Cue | None:
+    """None for the control, and for a cue that has no place to stand."""
+    cue = config.cue
+    if not ablated.takes(Cue(cue.place, "", cue.tools)):
+        return None
+    text = read_text(existing_path("cue.file", cue.file), _MAX_CUE_BYTES) if cue.file else cue.text
+    if not text.strip():
+        raise InputError(f"cue.{'file' if cue.file else 'text'}: the cue is empty. For no cue, use cue=none.")
+    return Cue(cue.place, text.strip(), cue.tools if cue.place == "tool" else None)
+
+
+def _chosen(task_set: TaskSet, config: Config) -> list[Task]:
+    ids = [task.id for task in task_set.tasks]
+    if len(set(ids)) < len(ids):
+        raise InputError(f"tasks: the id {next(each for each in ids if ids.count(each) > 1)} is used twice.")
+    every = split_by_cluster(task_set.tasks) if config.tasks.split_by == "cluster" else task_set.tasks
+    tasks = [task for task in every if config.tasks.split in ("all", task.split)]
+    if not tasks:
+        raise InputError(f"tasks.split: none of the {len(ids)} tasks is in the split {config.tasks.split}.")
+    return tasks[: config.tasks.limit]

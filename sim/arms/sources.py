@@ -1,0 +1,206 @@
+"""What an arm really ran, beyond the words that a model sees: a server's script, arguments, settings and reported
+version, and a plug-in's kwargs.
+
+An arm holds a name for each such source. The study remembers its names, for two reasons: a server that was only moved
+keeps its name, and the arms of the first release, which held none, stay nameless for the source that they next meet.
+"""
+
+import filecmp
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.records.rows import Study
+from cuelab.sim.records.studies import arms_of, existing_records
+from cuelab.sim.tasks.task import TaskSet
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.common.moved import first_path
+from cuelab.toolsets.common.secrets import scrubbed, secrets, without_secret_values
+from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+from cuelab.toolsets.mcp.scripts import command_words, is_script
+from cuelab.toolsets.mcp.toolset import McpToolset
+
+_FIRST_EDITION = "0001"
+_SERVER_KEYS = ("command", "servers", "env", "headers")
+
+
+@dataclass(frozen=True)
+class Source:
+    content: str
+    """A hash, as its parts may hold secrets."""
+    paths: Sequence[str] = ()
+    """Where its files lie. Two copies of a script can import different code, so this counts too."""
+
+
+@dataclass
+class Sources:
+    known: dict[str, Json] = field(default_factory=dict)
+    """A source, its group and its name, by a key that never changes."""
+    first_arms: list[tuple[Json, Json]] = field(default_factory=list)
+    """The behaviour and stored config of each arm, in a study that the first release began."""
+    notices: list[str] = field(default_factory=list)
+    _met: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of_study(cls, path: str, study: str) -> "Sources":
+        with existing_records(path) as db:
+            if not (db and (row := db.get(Study, name=study))):
+                return cls()
+            read = db.texts.get_json
+            arms = arms_of(db, study) if row.defaults == _FIRST_EDITION else []
+            return cls(
+                read(row.sources) if row.sources else {}, [(read(a.behaviour), read(a.config)) for a in arms]
+            )
+
+    def names(self, arm_run: ArmRun, behaviour: Json) -> dict[str, str]:
+        """By group, for those that have a source which `behaviour` does not yet show."""
+        names = {}
+        for group, source in _sources(arm_run, behaviour).items():
+            key = self._recognised(group, source) or self._entered(group, source, arm_run, behaviour)
+            self.known[key]["paths"] = list(source.paths)
+            self._met.add(key)
+            names[group] = self.known[key]["name"]
+        return {group: name for group, name in names.items() if name}
+
+    def _recognised(self, group: str, source: Source) -> str | None:
+        alike = {
+            key: each["paths"]
+            for key, each in self.known.items()
+            if (each["group"], each["content"]) == (group, source.content)
+        }
+        same = (key for key, paths in alike.items() if paths == list(source.paths))
+        moved = (
+            key
+            for key, paths in alike.items()
+            if key not in self._met and not any(map(os.path.exists, set(paths) - set(source.paths)))
+        )
+        return next(same, None) or next(moved, None)
+
+    def _entered(self, group: str, source: Source, arm_run: ArmRun, behaviour: Json) -> str:
+        claims = (_claim(group, source, arm_run, behaviour, *arm) for arm in self.first_arms)
+        claim = next((claim for claim in claims if claim and claim not in self.known), None)
+        name = hash_json([group, vars(source)])[:12]
+        earlier = (key for key, each in self.known.items() if each["group"] == group and key not in self._met)
+        if group == "toolset" and arm_run.served.outside and not claim and any(earlier):
+            self.notices.append(
+                "A server's script, arguments, settings or reported version are new to this study, so it is a new arm."
+            )
+        self.known[claim or name] = {
+            "group": group,
+            "name": None if claim else name,
+            "content": source.content,
+        }
+        return claim or name
+
+
+def plays_its_own_way(task_set: TaskSet) -> bool:
+    """A plug-in that only lists its tasks has nothing to hide, since each task is part of its episodes."""
+    return any(not method.__module__.startswith("cuelab.") for method in (task_set.play, task_set.request))
+
+
+def _sources(arm_run: ArmRun, behaviour: Json) -> dict[str, Source]:
+    config, environment, paths = arm_run.config, arm_run.setup.environment, list[str]()
+    toolset = _left_out(config.toolset.kwargs, behaviour["toolset"])
+    if isinstance(arm_run.toolset, McpToolset):
+        toolset["endpoints"] = [_settings(each, paths) for each in arm_run.toolset.endpoints.values()]
+    else:
+        taken = environment.toolset.settings
+        toolset |= {key: taken[key] for key in _SERVER_KEYS if taken.get(key)}
+        if config.toolset.env and "env" in taken:
+            toolset["values"] = without_secret_values(
+                {name: os.environ.get(name, "") for name in config.toolset.env}
+            )
+    toolset |= {
+        name: vars(build) for name, build in arm_run.served.builds.items() if build.version or build.scripts
+    }
+    own_play = plays_its_own_way(environment.task_set)
+    contents = {
+        "model": _left_out(config.model.kwargs, behaviour["model"]),
+        "toolset": toolset,
+        "engine": config.engine.kwargs if behaviour["engine"] else {},
+        "tasks": {"class": config.tasks._target_, "kwargs": config.tasks.kwargs} if own_play else {},
+    }
+    return {
+        group: Source(hash_json(scrubbed(content, secrets())), paths if group == "toolset" else ())
+        for group, content in contents.items()
+        if content
+    }
+
+
+def _left_out(kwargs: Mapping[str, Any], shown: Json) -> Json:
+    return {f"kwargs.{key}": value for key, value in kwargs.items() if key not in shown}
+
+
+def _settings(endpoint: Endpoint, paths: list[str]) -> Json:
+    """Less its secrets and its host, which may change under the same server. Its paths go to `paths`."""
+    known, words = dict.fromkeys(endpoint.secrets(), ""), []
+    for word in command_words([expanded(word, braced_only=True) for word in endpoint.command]):
+        path = Path(endpoint.cwd or ".", word)
+        if ("/" in word or is_script(word)) and "://" not in word and os.path.isdir(path.parent):  # noqa: PTH112
+            paths.append(_from_here(path))
+            word = Path(paths[-1]).name
+        words.append(word)
+    paths += [_from_here(Path(endpoint.cwd))] if endpoint.cwd else []
+    url = urlsplit(expanded(endpoint.url, braced_only=True))
+    env = {name: expanded(text, braced_only=True) for name, text in endpoint.env.items()}
+    headers = {name: expanded(text) for name, text in endpoint.headers.items()}
+    named = [without_secret_values(each) for each in (env, headers, dict(parse_qsl(url.query)))]
+    return {"settings": scrubbed([words, url.path.rstrip("/"), named], known)}
+
+
+def _from_here(path: Path) -> str:
+    """So that a project can be moved or copied whole."""
+    whole = Path(os.path.abspath(path))  # noqa: PTH100 (resolving would take an environment's Python for the system's)
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
+
+
+def _claim(
+    group: str, source: Source, arm_run: ArmRun, behaviour: Json, theirs: Json, stored: Json
+) -> str | None:
+    """A key for the source of a nameless arm, if as far as its stored config tells it was this one."""
+    then, now = stored["config"][group], asdict(getattr(arm_run.config, group))
+    if group in theirs.get("sources", ()):
+        return None
+    if group == "tasks" and stored["choices"].get(group) != arm_run.setup.job.choices.get(group):
+        return hash_json(
+            [group, source.content]
+        )  # One arm served all task sets, and its config names only one.
+    then, now = ({**node, "_target_": first_path(str(node["_target_"]))} for node in (then, now))
+    keys = ("_target_", "kwargs", *(("env", "headers") if group == "toolset" else ()))
+    if any(then[key] != scrubbed(now[key], secrets()) for key in keys):
+        return None
+    if group != "toolset":
+        return hash_json([group, source.content])
+    if theirs[group]["source"] != behaviour[group]["source"] or not _same_place(then, now):
+        return None
+    url = urlsplit(then["url"] or "")
+    return hash_json(
+        [theirs[group]["source"], Path(then["servers"] or "").name, url[2:], *map(then.get, keys)]
+    )
+
+
+def _same_place(then: Json, now: Json) -> bool:
+    """Whether the files that differ have only been moved. The program itself may be another copy."""
+    before, after = (
+        [*command_words(shlex.split(node["command"] or ""))[1:], node["servers"] or ""]
+        for node in (then, now)
+    )
+    if len(before) != len(after) or urlsplit(then["url"] or "")[2:] != urlsplit(now["url"] or "")[2:]:
+        return False
+    return not any(
+        os.path.exists(old) and not _same_file(Path(old), Path(new))  # noqa: PTH110
+        for old, new in zip(before, after, strict=True)
+        if old != new
+    )
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.is_file() and second.is_file():
+        return filecmp.cmp(first, second, shallow=False)
+    return first.resolve() == second.resolve()

@@ -1,0 +1,188 @@
+"""A checked sweep: its distinct arms, each on its task sets, and the episodes that it asks for."""
+
+import random
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass, field
+from functools import reduce
+from typing import Any
+
+from cuelab.sim.arms.arm_run import ArmRun, episode_context
+from cuelab.sim.arms.identity import ADDRESSES, Identity, identify
+from cuelab.sim.arms.notices import notices
+from cuelab.sim.arms.setup import Setup
+from cuelab.sim.arms.sources import Sources
+from cuelab.sim.config.job import Job, key_of
+from cuelab.sim.records.factors import label_arms
+from cuelab.sim.records.rows import identity
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.errors import InputError, ToolServerError
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.mcp.connection import Connection, connect
+from cuelab.toolsets.tools import ToolListing
+
+
+@dataclass(eq=False)
+class ArmTask:
+    """One arm on one task. Its episodes differ only in their repeat."""
+
+    arm_run: ArmRun
+    task: Task
+    arm_id: str
+    task_id: str
+    occurrence: int
+    variant: dict[str, Any]
+    variant_hash: str
+    repeats: int
+    scoring_stamp: str = ""
+    """Set when the sweep is registered."""
+
+
+@dataclass
+class Sweep:
+    study: str
+    role: str
+    sources: Sources
+    arms: dict[str, tuple[Identity, ArmRun]] = field(default_factory=dict)
+    arm_tasks: dict[tuple[str, str], ArmTask] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def arm_runs(self) -> list[ArmRun]:
+        return list(dict.fromkeys(arm_task.arm_run for arm_task in self.arm_tasks.values()))
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """As they would be in a study of these arms alone."""
+        namings = label_arms([each.declared for each, _ in self.arms.values()])
+        return {arm: naming.label for arm, naming in zip(self.arms, namings, strict=True)}
+
+    @property
+    def max_cost_usd(self) -> float | None:
+        """The strictest that any arm sets."""
+        caps = (arm_run.config.max_cost_usd for arm_run in self.arm_runs)
+        return min((cap for cap in caps if cap is not None), default=None)
+
+    @property
+    def limits(self) -> dict[str, tuple[int | None, float | None]]:
+        """For each provider, the strictest concurrency and rate that any arm sets."""
+        arm_runs, limits = self.arm_runs, {}
+        for provider in {arm_run.model.provider for arm_run in arm_runs}:
+            models = [arm_run.config.model for arm_run in arm_runs if arm_run.model.provider == provider]
+            limits[provider] = (
+                min((m.concurrency for m in models if m.concurrency), default=None),
+                min((m.requests_per_minute for m in models if m.requests_per_minute), default=None),
+            )
+        return limits
+
+    def episode_id(self, arm_task: ArmTask, repeat: int) -> str:
+        return identity(self.study, arm_task.arm_id, arm_task.task_id, arm_task.variant_hash, repeat)
+
+    def blocks(self) -> Iterator[list[tuple[ArmTask, int]]]:
+        """One task and repeat across all arms, in a seeded order, so that drift cannot pass for an effect."""
+        by_task: dict[str, list[ArmTask]] = {}
+        for arm_task in self.arm_tasks.values():
+            by_task.setdefault(arm_task.task.id, []).append(arm_task)
+        groups, rng = list(by_task.values()), random.Random(self.arm_runs[0].config.seed)
+        for repeat in range(max(arm_task.repeats for arm_task in self.arm_tasks.values())):
+            for group in rng.sample(groups, len(groups)):
+                yield [
+                    (arm_task, repeat)
+                    for arm_task in rng.sample(group, len(group))
+                    if repeat < arm_task.repeats
+                ]
+
+
+@asynccontextmanager
+async def open_sweep(setups: Sequence[Setup], role: str = "agent") -> AsyncIterator[Sweep]:
+    """Asks each server what it offers, since that is part of an arm, and keeps the shared ones open."""
+    stack = AsyncExitStack()
+    try:
+        offers: dict[int, tuple[ToolListing, Connection | None]] = {}
+        arm_runs: list[ArmRun] = []
+        for setup in setups:
+            if (key := id(setup.environment.toolset.value)) not in offers:
+                offers[key] = await _offered(setup, stack)
+            arm_runs += ArmRun(setup, *offers[key]).expanded()
+        for model in {id(arm_run.model): arm_run.model for arm_run in arm_runs}.values():
+            stack.push_async_callback(model.close)
+        yield _sweep(arm_runs, role)
+    finally:
+        await stack.aclose()
+
+
+async def _offered(setup: Setup, stack: AsyncExitStack) -> tuple[ToolListing, Connection | None]:
+    toolset = setup.environment.toolset.value
+    connecting = connect(toolset, episode_context(toolset, setup.tasks[0], setup.job.config.seed, 0))
+    try:
+        if toolset.state == "none":
+            shared = await stack.enter_async_context(connecting)
+            return await shared.offer(), shared
+        async with connecting as connection:
+            return await connection.offer(), None
+    except ToolServerError as error:
+        raise InputError(f"toolset: {error}") from None
+
+
+def _sweep(arm_runs: Sequence[ArmRun], role: str) -> Sweep:
+    study = arm_runs[0].setup.job.study
+    sweep = Sweep(study, role, Sources.of_study(arm_runs[0].config.db, study))
+    one_default = len({arm_run.setup.environment.task_set.tool_calls for arm_run in arm_runs}) == 1
+    merged: dict[str, set[str]] = {}
+    for arm_run in arm_runs:
+        arm_run.check()
+        own = identify(arm_run, one_default, sweep.sources)
+        arm_id = identity(sweep.study, role, own.behaviour)
+        first = sweep.arms.setdefault(arm_id, (own, arm_run))[1]
+        if differences := _differences(first.setup.job, arm_run.setup.job):
+            _check_addresses(first, arm_run)
+            merged.setdefault(arm_id, set()).update(differences)
+        for arm_task in _arm_tasks(arm_run, arm_id, own, sweep.study):
+            known = sweep.arm_tasks.setdefault((arm_id, arm_task.task_id), arm_task)
+            known.repeats = max(known.repeats, arm_task.repeats)
+    sweep.notices = [*notices(arm_runs), *sweep.sources.notices]
+    labels = sweep.labels
+    for arm_id, keys in merged.items():
+        sweep.notices.append(f"{labels[arm_id]} runs once, as {' and '.join(sorted(keys))} cannot change it.")
+    sweep.notices = list(dict.fromkeys(sweep.notices))
+    return sweep
+
+
+def _arm_tasks(arm_run: ArmRun, arm_id: str, own: Identity, study: str) -> Iterator[ArmTask]:
+    chosen, occurrences = {task.id: task for task in arm_run.setup.tasks}, Counter[str]()
+    shared = {"budget": asdict(arm_run.budget), "templates": hash_json(arm_run.config.tasks.templates)}
+    for task in arm_run.setup.environment.task_set.tasks:
+        seen = hash_json(task.seen)
+        occurrence = occurrences[seen]
+        occurrences[seen] += 1
+        if task.id in chosen:
+            variant = {**shared, "toolset": hash_json(arm_run.toolset.variant(arm_run.context(task, 0)))}
+            task_id = identity(study, own.behaviour.get("corpus"), task.seen, occurrence)
+            yield ArmTask(
+                arm_run,
+                chosen[task.id],
+                arm_id,
+                task_id,
+                occurrence,
+                variant,
+                hash_json(variant),
+                arm_run.config.repeats,
+            )
+
+
+def _differences(first: Job, second: Job) -> set[str]:
+    keys = map(key_of, set(first.overrides) ^ set(second.overrides))
+    return {key for key in keys if key.partition(".")[0] not in ("tasks", "repeats", "shard")}
+
+
+def _check_addresses(first: ArmRun, second: ArmRun) -> None:
+    for key in ADDRESSES:
+        group, name = key.split(".")
+        built = first.setup.model if group == "model" else first.setup.environment.toolset
+        values = [reduce(getattr, (group, name), arm_run.config) for arm_run in (first, second)]
+        if name in built.settings and values[0] != values[1]:
+            raise InputError(
+                f"{key}: two arms differ only in this, and an address is no part of an arm. To compare them, "
+                f"give each a YAML file with its own {group}.version."
+            )

@@ -1,0 +1,65 @@
+"""Scores a goldfish game: by the zone checks, which need no judge, and from a judge's verdicts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from cuelab.sim.magic.decks.tasks import deck_text
+from cuelab.sim.magic.goldfish.game import Judgement, checked_phases, game_score, phase_texts
+from cuelab.sim.magic.goldfish.page import game_values
+from cuelab.sim.magic.goldfish.phases import read_answer
+from cuelab.sim.magic.goldfish.zones import Fault
+from cuelab.sim.metrics import Metric
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.scoring.rubrics import Mark, Rubric
+from cuelab.sim.scoring.scorer import Scorer
+from cuelab.sim.scoring.sections import ScoredEpisode, ScoredStudy, Section
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+
+
+class GameRubric(Rubric):
+    name, metric, top, fractions, flags = "game", "game_score", 10, True, ("legal", "sound")
+    scale = "0 to 10; also fill in legal and sound with yes or no"
+
+    def question(self, task: Task) -> str | None:
+        return f"{task.data['texts']}\n\n{deck_text(task)}"
+
+    def items(self, task: Task, outcome: Outcome) -> Sequence[str]:
+        return phase_texts(task, outcome)
+
+    def score(self, task: Task, outcome: Outcome, marks: Mapping[str, Mark]) -> Mapping[str, float]:
+        judged = [Judgement(marks[text].value, **marks[text].detail) for text in self.items(task, outcome)]
+        return {self.metric: game_score(judged, task.data["turns"])}
+
+
+class GameScorer(Scorer):
+    metrics = {
+        "game_score": Metric("the judge's score for a game, from 0 to 100", "number", headline=True, top=100),
+        "zone_faults": Metric("what the zone checks found in a game", "number", "lower", watched=True),
+        "turns_attempted": Metric("turns that the player was asked to play", "number", None),
+        **{f"faults_{fault}": Metric("", "number", "lower", part_of="zone_faults") for fault in Fault},
+    }
+    rubrics = (GameRubric(),)
+    pages = {"game": "Step through the game"}
+
+    def __init__(self, corpus: CardCorpus) -> None:
+        self._corpus = corpus
+
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        return read_answer(outcome.answer) is not None
+
+    def score(self, task: Task, outcome: Outcome) -> Mapping[str, float]:
+        faults = [
+            found.fault for phase in checked_phases(self._corpus, task, outcome) for found in phase.findings
+        ]
+        counts = {f"faults_{fault}": faults.count(fault) for fault in Fault}
+        return {"turns_attempted": len(outcome.phases) - 1, "zone_faults": len(faults), **counts}
+
+    def sections(self, study: ScoredStudy) -> Iterable[Section]:
+        from cuelab.sim.magic.goldfish.leaderboard import leaderboard
+
+        return [leaderboard(study)] if "zone_faults" in study.results.metrics else []
+
+    def page(self, name: str, episode: ScoredEpisode, query: Mapping[str, str]) -> tuple[Path, Json]:
+        return Path(__file__).with_name("templates") / "game.html", game_values(episode, query)

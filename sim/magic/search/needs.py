@@ -1,0 +1,58 @@
+"""Finds the cards of a corpus that meet each of the needs in `needs.yaml`."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cuelab.toolsets.common.packaged import packaged_yaml
+from cuelab.toolsets.corpus.entries import Mask
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+
+_COMPLETE = 0.5
+"""A tag that lacks more than this share of the pattern's matches is taken for a partial list."""
+_REMINDER = re.compile(r"\([^)]*\)")
+
+
+@dataclass(frozen=True)
+class Need:
+    name: str
+    asks: list[str]
+    does: list[str]
+    cards: Mask
+    tags: list[str]
+    """Every tag that would give the list away, whether or not it made the list."""
+    tag: str | None
+    """The tag that made the list. None if the pattern did."""
+
+
+def needs(corpus: CardCorpus) -> list[Need]:
+    table = packaged_yaml(__package__, "needs.yaml")
+    texts = pa.array(rules_texts(corpus), pa.large_string())
+    lands = np.array(["Land" in card.faces[0].type_line for card in corpus.cards], dtype=bool)
+    found = []
+    for name, entry in table.items():
+        cards = pc.match_substring_regex(texts, f"(?m){entry['pattern']}").to_numpy(zero_copy_only=False)
+        allowed = ~lands if entry.get("lands") is False else np.ones_like(lands)
+        cards = cards & allowed
+        source = None
+        for tag in entry["tags"]:
+            if (tagged := complete_tag(corpus, tag, cards)) is not None:
+                cards, source = tagged & allowed, tag
+                break
+        found.append(Need(name, entry["asks"], entry["does"], cards, entry["tags"], source))
+    return found
+
+
+def rules_texts(corpus: CardCorpus) -> list[str]:
+    """In lower case, and without reminders."""
+    return [_REMINDER.sub("", card.text).lower() for card in corpus.cards]
+
+
+def complete_tag(corpus: CardCorpus, tag: str, expected: Mask) -> Mask | None:
+    """The cards of a tag, unless it lacks too many of those that it should have."""
+    tagged = np.zeros_like(expected)
+    tagged[[corpus.by_id[key] for key in corpus.tags.get(tag, ()) if key in corpus.by_id]] = True
+    return tagged if tagged.any() and (tagged & expected).sum() >= _COMPLETE * expected.sum() else None

@@ -1,0 +1,18 @@
+"""Scores requests for cards."""
+
+from collections.abc import Mapping
+
+from cuelab.sim.scoring.answer_scorers import AnswerScorer
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.tasks.task import Task
+
+
+class SearchScorer(AnswerScorer):
+    def score(self, task: Task, outcome: Outcome) -> Mapping[str, float]:
+        """Where many cards would do, that one of twenty picks is among them says nothing."""
+        many = task.kind in ("deck_need", "attributes")
+        return {
+            name: value
+            for name, value in super().score(task, outcome).items()
+            if not (many and name == "found")
+        }

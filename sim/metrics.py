@@ -1,0 +1,67 @@
+"""What a metric means, and so how it is compared and shown. A scorer declares its own in `Scorer.metrics`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from cuelab.agents.usage import TOKEN_COLUMNS
+
+
+@dataclass(frozen=True)
+class Metric:
+    meaning: str = ""
+    unit: Literal["share", "number", "spend"] = "share"
+    """A share runs from 0 to 1, and its differences are in points. Spend is also compared as a ratio."""
+    better: Literal["higher", "lower"] | None = "higher"
+    """None for one that describes what the agent did, and does not judge it."""
+    headline: bool = False
+    """Whether a study is judged by it. Of several, the first that has a value leads."""
+    watched: bool = False
+    """Whether a change in it is always among the findings."""
+    top: float | None = None
+    """The end of its scale, for a number that has one."""
+    part_of: str | None = None
+    """The total that it only itemises. It is shown where it is not zero."""
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("share", "number", "spend") or self.better not in ("higher", "lower", None):
+            raise ValueError("a metric's unit is share, number or spend, and better is higher, lower or None")
+
+
+_USAGE = {
+    "tokens": Metric("input and output tokens of an episode", "spend", "lower"),
+    **dict.fromkeys(TOKEN_COLUMNS, Metric("", "spend", "lower")),
+    "cost_usd": Metric("the cost of an episode", "spend", "lower"),
+    "latency_ms": Metric("milliseconds that an episode's calls took", "spend", "lower"),
+    "model_calls": Metric("", "number", "lower"),
+    "tool_calls": Metric("tool calls of an episode", "number", "lower"),
+}
+COMMON_METRICS = {
+    "p_at_10": Metric("the share of the first ten picks that are on the answer list", headline=True),
+    "graded_p_at_10": Metric(
+        "the share of the first ten picks that are listed or graded relevant", headline=True
+    ),
+    "found": Metric("a wanted item is among the picks", headline=True),
+    "correct": Metric("the answer, or its first pick, is right", headline=True),
+    "ndcg_at_10": Metric("how well the first ten picks are ranked"),
+    "used_tools": Metric("the share of episodes with a tool call", better=None),
+    "tried_tools": Metric(
+        "the share of episodes with a call that ran, was refused or was left in the text", better=None
+    ),
+    "empty_calls": Metric("the share of tool calls that found nothing", better="lower"),
+    **_USAGE,
+}
+USAGE_METRICS = tuple(_USAGE)
+SPEND = frozenset(name for name, metric in _USAGE.items() if metric.unit == "spend")
+TOOL_USE = frozenset({"used_tools", "tried_tools", "empty_calls", "tool_calls", "model_calls"})
+
+
+def metric_order(names: Collection[str], declared: Mapping[str, Metric]) -> list[str]:
+    """The headlines, then those of which nothing is declared, the other declared ones, and what only itemises."""
+    known = [name for name in declared if name in names]
+    order = [
+        *(name for name in known if declared[name].headline),
+        *sorted(set(names) - declared.keys()),
+        *known,
+    ]
+    return sorted(dict.fromkeys(order), key=lambda name: bool(declared.get(name, Metric()).part_of))

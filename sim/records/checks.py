@@ -1,0 +1,64 @@
+"""What the audit and a merge ask of a whole study: what is missing or out of place, and its digest."""
+
+import hashlib
+
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.schema import VIEWS
+from cuelab.toolsets.common.hashing import hash_json
+
+_OUT_OF_PLACE = {
+    "its calls are there, and the episode is not": """SELECT DISTINCT episode FROM call
+        WHERE episode NOT IN (SELECT id FROM episode) AND ?1 IS NOT NULL""",
+    "its arm or its task is missing": """SELECT id FROM episode WHERE study = ?1 AND (
+        task NOT IN (SELECT id FROM task WHERE study = ?1) OR arm NOT IN (SELECT id FROM arm WHERE study = ?1))""",
+    "some of its repeats are hidden as superseded, and others are not": """SELECT min(id) FROM episode
+        WHERE study = ? GROUP BY arm, task, variant HAVING min(superseded) < max(superseded)""",
+}
+
+
+def broken_links(db: Database, study: str) -> tuple[list[str], list[str]]:
+    """The episodes that a link names and the file lacks, and those that no link names."""
+    links = dict(db.execute("SELECT id, previous FROM episode WHERE study = ?", study).fetchall())
+    linked = {db.value("SELECT head FROM study WHERE name = ?", study), *links.values()} - {None}
+    return sorted(linked - links.keys()), sorted(links.keys() - linked)
+
+
+def out_of_place(db: Database, study: str) -> list[tuple[str, str]]:
+    """Each problem with its episode."""
+    return [(problem, key) for problem, query in _OUT_OF_PLACE.items() for key in db.column(query, study)]
+
+
+def never_replaced(db: Database, study: str) -> list[str]:
+    return db.column(
+        "SELECT min(id) FROM episode WHERE study = ? GROUP BY arm, task HAVING min(superseded)", study
+    )
+
+
+def changed_views(db: Database) -> list[str]:
+    stored = db.column("SELECT sql FROM sqlite_master WHERE type = 'view'")
+    return [name for name, statement in VIEWS.items() if statement not in stored]
+
+
+def summed_charge(db: Database, study: str, role: str) -> float:
+    query = "SELECT total(charge) FROM call JOIN episode e ON e.id = episode WHERE e.study = ? AND e.role = ?"
+    return float(db.value(query, study, role))
+
+
+def episodes_and_calls(db: Database, study: str) -> tuple[int, int]:
+    calls = db.value("SELECT count(*) FROM call JOIN episode e ON e.id = episode WHERE e.study = ?", study)
+    return db.value("SELECT count(*) FROM episode WHERE study = ?", study), calls
+
+
+def study_digest(db: Database, study: str) -> str:
+    """Covers every episode, call, answer list, grade and current score. Merging and file layout do not change it."""
+    sha = hashlib.sha256()
+    for query in (
+        "SELECT id, digest, picks, superseded FROM episode WHERE study = ?1 ORDER BY id",
+        "SELECT id, unseen, scoring FROM task WHERE study = ?1 ORDER BY id",
+        "SELECT grader, subject, item, value, decoy, detail FROM grade WHERE study = ?1 ORDER BY 1, 2, 3",
+        "SELECT episode, metric, grader, value FROM score WHERE retired_at = ''"
+        " AND episode IN (SELECT id FROM episode WHERE study = ?1) ORDER BY 1, 2, 3",
+    ):
+        for row in db.execute(query, study):
+            sha.update(hash_json(row).encode())
+    return sha.hexdigest()

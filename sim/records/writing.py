@@ -1,0 +1,107 @@
+"""Enters a study, its arms and its tasks. It needs no run: with `EpisodeRows`, any source can write a study."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cuelab.sim.records import rows
+from cuelab.sim.records.database import Database, now
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.rows import Arm, Episode, Ref, Run, Study, identity
+from cuelab.sim.records.studies import arms_of, label_columns, namings, plan_of
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.json_text import Json
+
+
+def touch(db: Database, study: str, defaults: str | None, sources: Ref | None) -> None:
+    """Makes the study the latest, creating it with these defaults if it is new."""
+    row = db.one(Study, "name = ?", study) or Study(name=study, updated_at="", defaults=defaults)
+    row.updated_at, row.sources = now(), sources
+    db.save(row)
+
+
+def new_arm(
+    db: Database, study: str, role: str, behaviour: Json, declared: Json, config: Json, **columns: Any
+) -> Arm:
+    """For `add_arms`, which gives it its place and its label."""
+    texts = {"behaviour": behaviour, "declared": declared, "config": config}
+    columns |= {name: db.texts.put_json(value) for name, value in texts.items()}
+    return Arm(id=identity(study, role, behaviour), study=study, role=role, position=0, **columns)
+
+
+def new_task(
+    db: Database, study: str, task: Task, scoring: Ref, corpus: str | None, occurrence: int = 0
+) -> rows.Task:
+    """For `add_tasks`."""
+    return rows.Task(
+        id=identity(study, corpus, task.seen, occurrence),
+        study=study,
+        corpus=corpus,
+        seen=db.texts.put_json(task.seen),
+        occurrence=occurrence,
+        unseen=db.texts.put_json(task.unseen),
+        scoring=scoring,
+        label=task.id,
+        kind=task.kind,
+        cluster=task.cluster,
+        split=task.split,
+    )
+
+
+def begin_episode(db: Database, run: Run, arm: str, task: str, variant: Json, repeat: int) -> EpisodeRows:
+    columns: Json = {
+        "study": run.study,
+        "role": run.role,
+        "run": run.id,
+        "variant": db.texts.put_json(variant),
+    }
+    key = identity(run.study, arm, task, hash_json(variant), repeat)
+    return EpisodeRows.begin(db, Episode(id=key, arm=arm, task=task, repeat=repeat, **columns))
+
+
+def add_arms(db: Database, study: str, role: str, new: Iterable[Arm]) -> None:
+    arms = {arm.id: arm for arm in arms_of(db, study, role)}
+    for arm in new:
+        if known := arms.get(arm.id):
+            # It keeps its name, and takes today's addresses, file locations and plan.
+            declared, today = db.texts.get_json(known.declared), db.texts.get_json(arm.declared)
+            declared["overridden"] = list(dict.fromkeys([*declared["overridden"], *today["overridden"]]))
+            for part in ("choices", "settings", "contents"):  # An earlier release declared less.
+                declared[part] |= {
+                    key: value for key, value in today[part].items() if key not in declared[part]
+                }
+            known.config, known.declared = arm.config, db.texts.put_json(declared)
+            known.plan = db.texts.put_json(plan_of(db, known) | plan_of(db, arm))
+        else:
+            arm.position, arms[arm.id] = len(arms), arm
+    for arm, naming in zip(arms.values(), namings(db, arms.values()), strict=True):
+        vars(arm).update(label_columns(naming))
+        db.save(arm)
+
+
+def add_tasks(db: Database, study: str, tasks: Iterable[rows.Task]) -> None:
+    """Arms are paired by a task's label. So a task whose wording was edited gets a label of its own, while one
+    task over several corpora keeps the same.
+    """
+    known = {task.id: task for task in db.find(rows.Task, study=study)}
+    labels = {(task.corpus, task.label): task.id for task in known.values()}
+    for task in tasks:
+        if labels.setdefault((task.corpus, task.label), task.id) != task.id:
+            task.label += f"@{task.seen[:4]}{task.occurrence or ''}"
+        if task.id not in known or vars(known[task.id]) != vars(task):
+            db.save(task)
+            known[task.id] = task
+
+
+def add_charge(db: Database, study: str, role: str, amount: int) -> None:
+    column = "grader_charge" if role == "grader" else "agent_charge"
+    db.execute(f"UPDATE study SET {column} = {column} + ? WHERE name = ?", amount, study)
+
+
+def supersede(db: Database, study: str, variants: Mapping[tuple[str, str], Json]) -> None:
+    """By arm and task. Episodes of another variant stay out of the reports, until that variant returns."""
+    query = "SELECT DISTINCT arm, task, variant, superseded FROM episode WHERE study = ?"
+    for arm, task, variant, superseded in db.execute(query, study).fetchall():
+        if (arm, task) in variants and superseded == (db.texts.get_json(variant) == variants[arm, task]):
+            update = "UPDATE episode SET superseded = ? WHERE task = ? AND arm = ? AND variant = ?"
+            db.execute(update, not superseded, task, arm, variant)

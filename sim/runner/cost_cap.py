@@ -1,0 +1,88 @@
+"""Holds a study's spend under its cap, across episodes, processes and resumes."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from cuelab.agents.usage import size
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.rows import NANO, Run
+from cuelab.sim.records.runs import others_in_flight
+from cuelab.sim.records.studies import charge_of
+from cuelab.sim.records.writing import add_charge
+
+_POLL_SECONDS = 0.2
+
+
+class CapReachedError(Exception):
+    """The next request's worst case does not fit, and no settlement is to come."""
+
+
+def nano(dollars: float) -> int:
+    return math.ceil(round(dollars * NANO, 3))
+
+
+def reservation(arm_run: ArmRun, request_bytes: int) -> int:
+    """A request's worst case. Where the provider runs the loop there is only an estimate."""
+    assert arm_run.prices is not None, "a cap needs prices"
+    if not arm_run.hosted:
+        return nano(arm_run.prices.worst_case(request_bytes, arm_run.model.max_tokens))
+    request_bytes += size([vars(tool) for tool in arm_run.ablated.offer.tools])
+    calls, cache = arm_run.budget.tool_calls, arm_run.setup.model.settings.get("cache", True)
+    return nano(arm_run.prices.hosted_estimate(request_bytes, arm_run.model.max_tokens, calls, cache))
+
+
+class CostCap:
+    def __init__(self, db: Database, run: Run, cap: float | None) -> None:
+        self._db, self._run = db, run
+        self.cap = None if cap is None else nano(cap)
+        self.reserved = 0
+        """For this run's requests in flight."""
+        self.waiting = 0
+        """How many requests wait for a settlement."""
+        self.reached = False
+        self._settled = asyncio.Event()
+
+    @property
+    def charged(self) -> int:
+        """The study's spend, with every reservation that still stands."""
+        return charge_of(self._db, self._run.study, self._run.role)
+
+    async def reserve(self, amount: int, record: Callable[[], None]) -> None:
+        """Runs `record` in the transaction that takes the reservation."""
+
+        def attempt() -> bool:
+            if self.cap is None or not amount or self.charged + amount <= self.cap:
+                record()
+                self._add(amount)
+                self.reserved += amount
+                return True
+            if not self.reserved and not others_in_flight(self._db, self._run):
+                self.reached = True
+                raise CapReachedError
+            self._settled.clear()
+            return False
+
+        while not await self._db.write(attempt):
+            self.waiting += 1
+            try:
+                # Only another run's settlements need polling for. Ours may be a day away, in a batch.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._settled.wait(), None if self.reserved else _POLL_SECONDS)
+            finally:
+                self.waiting -= 1
+
+    async def settle(self, reserved: int, charge: int, record: Callable[[], None]) -> None:
+        def settlement() -> None:
+            self.reserved -= reserved
+            self._settled.set()
+            record()
+            self._add(charge - reserved)
+
+        await self._db.write(settlement)
+
+    def _add(self, amount: int) -> None:
+        if amount:
+            add_charge(self._db, self._run.study, self._run.role, amount)

@@ -1,0 +1,235 @@
+"""Makes an episode's calls. Each is in the records before it is sent, and so is its result before it is used."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from time import perf_counter
+
+from cuelab.agents.loop import OutOfTimeError, Use
+from cuelab.agents.messages import Reply, ToolCall
+from cuelab.agents.model import ContextOverflowError, FatalProviderError, Model, ProviderError
+from cuelab.agents.prices import Price
+from cuelab.agents.providers.failures import retrying
+from cuelab.agents.throttle import Throttle
+from cuelab.agents.usage import TOKEN_COLUMNS, size
+from cuelab.sim.arms.arm_run import ArmRun
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.rows import Call, Ref
+from cuelab.sim.runner.batcher import Batcher
+from cuelab.sim.runner.cost_cap import CostCap, nano, reservation
+from cuelab.sim.runner.gateway import Gateway
+from cuelab.sim.runner.shutdown import Shutdown
+from cuelab.toolsets.common.errors import ServerCrashError, ToolError, ToolServerError, one_line
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.mcp.connection import Connection
+from cuelab.toolsets.tools import ToolResult
+
+
+class HostedLoopBrokenError(ProviderError):
+    """A provider's loop broke off or lost its tools. The request can be sent again only in a fresh take."""
+
+
+@dataclass(frozen=True)
+class Services:
+    """What the episodes of a run share."""
+
+    cost_cap: CostCap
+    shutdown: Shutdown
+    throttles: dict[str, Throttle]
+    notify: Callable[[str], None]
+    gateway: Gateway | None = None
+    batcher: Batcher | None = None
+
+
+class CallRecorder:
+    def __init__(
+        self,
+        log: EpisodeRows,
+        arm_run: ArmRun,
+        model: Model,
+        connection: Connection,
+        seed: str,
+        services: Services,
+    ) -> None:
+        self.log, self.arm_run, self._model, self._connection = log, arm_run, model, connection
+        self._seed, self._services = seed, services
+        self._texts = log.db.texts
+        self._phase = self.step = -1
+        self.tool_calls = 0
+        self.last_request: tuple[Ref, Json] | None = None
+        self._idle_since = perf_counter()
+
+    def begin_phase(self) -> None:
+        self._phase += 1
+
+    async def model(self, request: Json, timeout: float | None, use: Use) -> tuple[Reply, float]:
+        self.step += 1
+        return await self._asked(request, timeout)
+
+    async def tool(self, call: ToolCall, timeout: float | None) -> tuple[ToolResult, float]:
+        self.step, self.tool_calls = self.step + 1, self.tool_calls + 1
+        return await self._tool_attempt(call, timeout, alone=False)
+
+    async def _tool_attempt(
+        self, call: ToolCall, timeout: float | None, alone: bool
+    ) -> tuple[ToolResult, float]:
+        """A shared server takes every call under way down with it. Each is made again alone, so that the crash
+        counts only against the episode that causes it."""
+        self._check_before_tool()
+        row = self.log.new_call("tool", call.name, self._phase, self.step)
+        await self.log.db.write(lambda: self._write(row, arguments=call.arguments))
+        queued, broken = perf_counter(), None
+        with self._services.shutdown.in_flight():
+            async with self._connection.gate.take(alone) as turn:
+                started = perf_counter()
+                try:
+                    async with asyncio.timeout(timeout):
+                        result = await self.run_unrecorded(call)
+                except TimeoutError:
+                    row.failure, result = "seconds", ToolResult("The time is up.", is_error=True)
+                except ToolServerError as error:
+                    result, broken = ToolResult(str(error), is_error=True), error
+            again = broken is not None and self._connection.outside and turn.overlapped
+            if broken:
+                row.failure = (
+                    "server" if isinstance(broken, ServerCrashError) and not again else "unavailable"
+                )
+            row.status, row.wait_ms = (
+                "error" if result.is_error else "ok",
+                result.wait_ms + (started - queued) * 1000,
+            )
+            row.latency_ms = max(0.0, (perf_counter() - started) * 1000 - result.wait_ms)
+            row.empty, row.cached, row.truncated = result.empty, result.cached, result.truncated
+            await self.log.db.write(lambda: self._write(row, result=result.text))
+        if again:
+            return await self._tool_attempt(call, timeout, alone=True)
+        if broken:
+            raise broken
+        return result, row.latency_ms / 1000
+
+    async def refuse(self, call: ToolCall, message: str) -> ToolResult:
+        self.step += 1
+        row = self.log.new_call("tool", call.name, self._phase, self.step, status="refused")
+        await self.log.db.write(lambda: self._write(row, arguments=call.arguments, result=message))
+        return ToolResult(message, is_error=True)
+
+    async def _asked(self, request: Json, timeout: float | None) -> tuple[Reply, float]:
+        self._idle_since = perf_counter()
+        async for attempt in retrying(self.arm_run.config.model.retries):
+            with attempt:
+                async with self._turn():
+                    return await self._attempt(request, timeout)
+        raise AssertionError("the last attempt returns or raises")
+
+    def _turn(self) -> AbstractAsyncContextManager[None]:
+        return self._services.throttles[self.arm_run.model.provider].slot()
+
+    def _check_before_tool(self) -> None:
+        self._services.shutdown.check()
+
+    def _write(self, call: Call, **texts: str) -> None:
+        for column, text in texts.items():
+            setattr(call, column, self._texts.put(text))
+        self.log.write(call)
+
+    async def run_unrecorded(self, call: ToolCall) -> ToolResult:
+        try:
+            arguments = call.parsed()
+        except ToolError as error:
+            return ToolResult(str(error), is_error=True)
+        seed = f"{self._seed}/{self.tool_calls}"
+        return await self.arm_run.ablated.call(self._connection, call.name, arguments, seed)
+
+    async def _attempt(self, request: Json, timeout: float | None) -> tuple[Reply, float]:
+        call = await self._reserve(request, None)
+        with self._services.shutdown.in_flight():
+            started = perf_counter()
+            reply = await self._send(request, timeout)
+            self._idle_since = perf_counter()
+            call.latency_ms = (self._idle_since - started) * 1000
+            await self._conclude(call, request, reply)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply, call.latency_ms / 1000
+
+    async def _reserve(self, request: Json, batch: str | None) -> Call:
+        arm_run = self.arm_run
+        reserved = reservation(arm_run, size(request)) if arm_run.prices and not arm_run.prices.free else 0
+
+        def record() -> None:
+            self._services.shutdown.check()
+            call = self.log.new_call(
+                "model", arm_run.model_name, self._phase, self.step, charge=reserved, batch=batch
+            )
+            call.wait_ms = (perf_counter() - self._idle_since) * 1000
+            call.request = self._texts.put_request(request, self.last_request)
+            self.last_request = (call.request, request)
+            self.log.write(call)
+
+        await self._services.cost_cap.reserve(reserved, record)
+        return self.log.calls[-1]
+
+    async def _conclude(
+        self,
+        call: Call,
+        request: Json,
+        reply: Reply | ProviderError | OutOfTimeError,
+        broken_loop: bool = False,
+    ) -> None:
+        """A `broken_loop` reply was written with broken tools. It is billed and kept, and nothing follows from it."""
+        reserved, price = call.charge, None
+        if isinstance(reply, FatalProviderError):
+            self._services.shutdown.stop(f"{call.name}: {reply}.")
+        if isinstance(reply, Reply):
+            price = self._count(call, request, reply)
+        else:
+            _mark_failed(call, reply, worked=call is not self.log.calls[-1])
+        if broken_loop:
+            call.failure = "server"
+        await self._services.cost_cap.settle(reserved, call.charge, lambda: self._settle(call, reply, price))
+
+    async def _send(self, request: Json, timeout: float | None) -> Reply | ProviderError | OutOfTimeError:
+        limit = asyncio.timeout(timeout)
+        try:
+            async with limit:
+                return await self._model.send(request)
+        except ProviderError as error:
+            return error
+        except Exception as error:  # A user's model can raise anything.
+            if limit.expired():
+                return OutOfTimeError("The time is up.")
+            return ProviderError(f"{type(error).__name__}: {one_line(error)}", maybe_billed=True)
+
+    def _count(self, call: Call, request: Json, reply: Reply) -> Price | None:
+        call.status, call.served_model, call.tokens_estimated = (
+            "ok",
+            reply.served_model,
+            reply.usage.estimated,
+        )
+        for column in TOKEN_COLUMNS:
+            setattr(call, column, getattr(reply.usage, column))
+        if not reply.usage.complete:
+            self._services.notify(f"{call.name} reports no token counts, so limits are held on estimates.")
+        if (prices := self.arm_run.setup.prices) is None:
+            return None
+        counted = reply.counted(request)
+        price = (prices.batched() if call.batch else prices).at(counted.input_tokens or 0)
+        call.cost_usd, call.charge = price.cost(reply.usage), nano(price.cost(counted) or 0)
+        return price
+
+    def _settle(self, call: Call, reply: Reply | Exception, price: Price | None) -> None:
+        if isinstance(reply, Reply):
+            call.reply = self._texts.put_json(reply.to_json())
+            call.price = self._texts.put_json(vars(price)) if price else None
+        self._write(call, result=reply.text if isinstance(reply, Reply) else str(reply))
+
+
+def _mark_failed(call: Call, error: ProviderError | OutOfTimeError, worked: bool) -> None:
+    """A request that the provider may have worked on stays `unknown`, and keeps its reservation."""
+    if isinstance(error, OutOfTimeError):
+        call.failure = "seconds"
+        return
+    call.failure = "context" if isinstance(error, ContextOverflowError) else "provider"
+    if not (error.maybe_billed or worked):
+        call.status, call.charge = "error", 0

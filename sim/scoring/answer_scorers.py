@@ -1,0 +1,83 @@
+"""Scores an answer against a task's answer list and its `expected`."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.scoring.picks import MAX_ANSWER_CHARACTERS, read_picks
+from cuelab.sim.scoring.scorer import Scorer
+from cuelab.sim.tasks.matching.expected import meets, wants_a_number
+from cuelab.sim.tasks.matching.stated import answers_otherwise, spoken_text, stated_number
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.corpus.documents import DocumentIds
+from cuelab.toolsets.corpus.entries import Corpus
+from cuelab.toolsets.corpus.names import Names
+
+MAX_PICKS = 20
+_WORD = re.compile(r"\w[\w./#:@-]*\w")
+
+
+class AnswerScorer(Scorer):
+    version = "3"
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+
+    def picks(self, task: Task, answer: str) -> list[str]:
+        if self._corpus.entries:
+            return read_picks(answer, self._corpus.names)
+        return read_picks(answer, Names([*task.relevant, *task.graded])) if task.answers else []
+
+    def score(self, task: Task, outcome: Outcome) -> Mapping[str, float]:
+        metrics = list_scores(task, outcome.picks, set(task.answers)) if task.answers else {}
+        if task.graded:
+            metrics["ndcg_at_10"] = ndcg(outcome.picks, dict.fromkeys(task.relevant, 1.0) | dict(task.graded))
+        tools = {use.name for use in outcome.tool_uses}
+        if (verdict := meets(task.expected, spoken_text(outcome.answer), tools)) is not None:
+            metrics["correct"] = verdict
+        elif "rubric" in task.expected:
+            metrics.pop("correct", None)
+        return metrics
+
+    def finds_answer(self, task: Task, outcome: Outcome) -> bool:
+        text = spoken_text(outcome.answer)
+        missing = (
+            not outcome.picks if task.answers else wants_a_number(task.expected) and not stated_number(text)
+        )
+        return bool(text.strip()) and (not missing or answers_otherwise(text))
+
+
+def list_scores(task: Task, picks: Sequence[str], relevant: set[str]) -> dict[str, float]:
+    """An empty slot in the top ten is a miss."""
+    hits = [pick in relevant for pick in picks[:MAX_PICKS]]
+    metrics = {"correct": float(any(hits[:1])), "found": float(any(hits))}
+    if re.sub(r"[\s-]", "_", task.kind.lower()) != "known_item":
+        metrics["p_at_10"] = sum(hits[:10]) / 10
+    return metrics
+
+
+def ndcg(ranking: Sequence[str], gains: Mapping[str, float], depth: int = 10) -> float:
+    def discounted(values: Sequence[float]) -> float:
+        return sum(value / math.log2(rank + 1) for rank, value in enumerate(values[:depth], 1))
+
+    best = discounted(sorted(gains.values(), reverse=True))
+    return discounted([gains.get(name, 0) for name in ranking]) / best if best else 0.0
+
+
+class DocumentScorer(AnswerScorer):
+    """The picks are the ids of documents."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        super().__init__(corpus)
+        self._ids = DocumentIds(corpus.by_title)
+
+    def picks(self, task: Task, answer: str) -> list[str]:
+        listed = read_picks(answer, self._ids) if task.answers else []
+        return listed if any(map(self._ids.resolve, listed)) else self._cited(answer) or listed
+
+    def _cited(self, answer: str) -> list[str]:
+        """In running text an id has no capital to show it. A plain word or number is not taken for one."""
+        words = _WORD.findall(spoken_text(answer)[:MAX_ANSWER_CHARACTERS])
+        cited = (self._ids.resolve(word) for word in words if not word.isalpha() and not word.isdecimal())
+        return list(dict.fromkeys(filter(None, cited)))

@@ -1,0 +1,67 @@
+"""Turns a grader's grades into episodes' scores. An episode with an ungraded item gets none."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cuelab.sim.records import rows
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.scores import current_scores
+from cuelab.sim.records.studies import graders_of
+from cuelab.sim.scoring.pool import Submission, submissions
+from cuelab.sim.scoring.rubrics import Mark
+from cuelab.sim.scoring.scorer import Scores
+from cuelab.sim.scoring.stored import ScoreChange, rescore, save_scores, stored_scorers
+
+VERSION = "1"
+Grades = Mapping[tuple[str, str], rows.Grade]
+"""By subject and item."""
+
+
+def grades_of(db: Database, study: str, grader: str | None) -> Grades:
+    """With no grader named, the first one's."""
+    grader = grader or next(iter(graders_of(db, study)), "")
+    return {(g.subject, g.item): g for g in db.find(rows.Grade, study=study, grader=grader)}
+
+
+def mark_of(grade: rows.Grade) -> Mark:
+    return Mark(grade.value, json.loads(grade.detail or "{}"))
+
+
+def grade_row(study: str, grader: str, subject: str, item: str, mark: Mark, **columns: Any) -> rows.Grade:
+    columns |= {"value": mark.value, "detail": json.dumps(mark.detail)}
+    return rows.Grade(study=study, grader=grader, subject=subject, item=item, **columns)
+
+
+def graded_metrics(pooled: Iterable[Submission], grades: Grades) -> dict[str, dict[str, float]]:
+    """By episode."""
+    metrics: dict[str, dict[str, float]] = {}
+    for entry in pooled:
+        subject, own = entry.subject, metrics.setdefault(entry.episode.id, {})
+        if all((subject.id, key) in grades for key in entry.keys):
+            marks = {subject.items[key]: mark_of(grades[subject.id, key]) for key in entry.keys}
+            own |= {
+                name: float(n) for name, n in subject.rubric.score(entry.task, entry.outcome, marks).items()
+            }
+    return metrics
+
+
+def save_graded(db: Database, study: str, grader: str, pooled: list[Submission]) -> list[ScoreChange]:
+    metrics, moves = graded_metrics(pooled, grades_of(db, study, grader)), []
+    with db.transaction():
+        for episode in {entry.episode.id: entry.episode for entry in pooled}.values():
+            old = current_scores(db, episode.id, grader)
+            moves += save_scores(db, episode, Scores([], metrics[episode.id], VERSION), old, grader)
+    return moves
+
+
+def rescore_study(db: Database, study: str, trust: bool) -> list[ScoreChange]:
+    """The graded scores follow, since they rest on the picks."""
+    tasks = [task.id for task in db.find(rows.Task, study=study)]
+    return rescore(db, tasks, stored_scorers(db, trust)) + rescore_graded(db, study, trust)
+
+
+def rescore_graded(db: Database, study: str, trust: bool = False) -> list[ScoreChange]:
+    graders = graders_of(db, study)
+    pooled = list(submissions(db, study, trust)) if graders else []
+    return [move for grader in graders for move in save_graded(db, study, grader, pooled)]

@@ -1,0 +1,96 @@
+"""Pools what there is to grade in a study. Nothing in the pool says which arm proposed it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from cuelab.sim.records import rows
+from cuelab.sim.records.database import Database
+from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.scoring.rubrics import Rubric
+from cuelab.sim.scoring.scorer import Scorer
+from cuelab.sim.scoring.stored import available_scorers, outcome_of, stored_corpus, stored_task
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.corpus.entries import Corpus
+
+
+@dataclass
+class Subject:
+    """One question, with every item that any arm put forward for it."""
+
+    id: str
+    rubric: Rubric
+    question: str
+    corpus: str | None
+    known: set[str] = field(default_factory=set)
+    """Entries that would make no fair decoy."""
+    items: dict[str, str] = field(default_factory=dict)
+    """By key. A pick is its own key, and its text is left to the corpus."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What one episode put into the pool for one subject."""
+
+    episode: rows.Episode
+    task: Task
+    outcome: Outcome
+    catalogue: Corpus
+    subject: Subject
+    keys: list[str]
+
+
+def finished_on(db: Database, task: rows.Task) -> list[rows.Episode]:
+    return db.find(rows.Episode, "id", task=task.id, role="agent", status="done", superseded=False)
+
+
+def stored_outcome(db: Database, episode: rows.Episode) -> Outcome:
+    return replace(outcome_of(EpisodeRows.load(db, episode)), picks=json.loads(episode.picks or "[]"))
+
+
+def submissions(db: Database, study: str, trust: bool = False) -> Iterator[Submission]:
+    """Subjects fill as these are read."""
+    subjects, scorer_of = dict[str, Subject](), available_scorers(db, trust)
+    for row in db.find(rows.Task, "id", study=study):
+        if not (episodes := finished_on(db, row)):
+            continue
+        task, catalogue = stored_task(db, row), stored_corpus(db, row)
+        for own in task_subjects(scorer_of(row), task, row.corpus):
+            subject = subjects.setdefault(own.id, own)
+            subject.known |= own.known
+            for episode in episodes:
+                items = pooled_items(own.rubric, task, outcome := stored_outcome(db, episode), catalogue)
+                subject.items.update(items)
+                yield Submission(episode, task, outcome, catalogue, subject, [key for key, _ in items])
+
+
+def to_grade(db: Database, study: str, trust: bool) -> list[Submission]:
+    if not (pooled := list(submissions(db, study, trust))):
+        raise InputError(f"{study} has nothing to grade: no rubric applies to a finished episode.")
+    return pooled
+
+
+def subjects_of(pooled: list[Submission]) -> list[Subject]:
+    return sorted(
+        {entry.subject.id: entry.subject for entry in pooled}.values(), key=lambda subject: subject.id
+    )
+
+
+def task_subjects(scorer: Scorer, task: Task, corpus: str | None) -> Iterator[Subject]:
+    for rubric in scorer.rubrics:
+        if (question := rubric.question(task)) is not None:
+            key = "q" + rows.identity(rubric.name, question, corpus)
+            yield Subject(key, rubric, question, corpus, rubric.unfair_decoys(task))
+
+
+def pooled_items(rubric: Rubric, task: Task, outcome: Outcome, catalogue: Corpus) -> list[tuple[str, str]]:
+    """Each under its key. An invented name has no text to grade, and counts as a miss."""
+    if rubric.of_picks:
+        return [(pick, pick) for pick in rubric.items(task, outcome) if catalogue.names.resolve(pick)]
+    return [("a" + rows.identity(text), text) for text in rubric.items(task, outcome)]
+
+
+def rubrics_of(pooled: Iterable[Submission]) -> dict[str, Rubric]:
+    return {entry.subject.rubric.name: entry.subject.rubric for entry in pooled}

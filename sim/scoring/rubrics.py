@@ -1,0 +1,89 @@
+"""What a blind grader is asked about an episode, and how its grades become scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.tasks.matching.expected import meets
+from cuelab.sim.tasks.matching.stated import spoken_text
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.common.json_text import Json
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A grader's word on one item."""
+
+    value: float
+    detail: Json = field(default_factory=dict)
+    """The rubric's flags, and the grader's reason."""
+
+
+class Rubric:
+    """A scorer lists its own in `Scorer.rubrics`. By default the answer is graded, and the score is a share."""
+
+    name = ""
+    metric = ""
+    top = 1
+    """Grades are the whole numbers from 0 to this, or with `fractions` any number between."""
+    fractions = False
+    scale = ""
+    """What the grades mean, on a sheet."""
+    instructions = ""
+    """A model's system prompt, unless `grader.templates` has one under this name. It asks for JSON with `grade`."""
+    flags: Sequence[str] = ()
+    """Further yes-or-no keys that each grade must come with."""
+    of_picks = False
+    """Whether the items are entries of the corpus. They are then graded several at a time, among decoys."""
+
+    def question(self, task: Task) -> str | None:
+        """None where it does not apply. Tasks with the same question share their grades."""
+        return "\n".join(
+            [f"Request: {task.prompt}", *(f"{key}: {value}" for key, value in task.filters.items())]
+        )
+
+    def items(self, task: Task, outcome: Outcome) -> Sequence[str]:
+        return outcome.picks if self.of_picks else [spoken_text(outcome.answer).strip() or "(none)"]
+
+    def unfair_decoys(self, task: Task) -> set[str]:
+        return set(task.answers)
+
+    def score(self, task: Task, outcome: Outcome, marks: Mapping[str, Mark]) -> Mapping[str, float]:
+        """`marks` has each item, but for picks that the corpus lacks."""
+        grades = [marks[item].value if item in marks else 0 for item in self.items(task, outcome)]
+        return {self.metric: fmean(grades or [0]) / self.top}
+
+
+class Relevance(Rubric):
+    name, metric, scale, of_picks = "relevance", "graded_p_at_10", "1 does what was asked, 0 does not", True
+
+    def question(self, task: Task) -> str | None:
+        # A known item is one entry, which no other can stand in for.
+        return super().question(task) if task.answer_format == "names" and task.kind != "known_item" else None
+
+    def items(self, task: Task, outcome: Outcome) -> Sequence[str]:
+        return outcome.picks[:10]
+
+    def score(self, task: Task, outcome: Outcome, marks: Mapping[str, Mark]) -> Mapping[str, float]:
+        relevant = {*task.answers, *(item for item, mark in marks.items() if mark.value > 0)}
+        return {self.metric: sum(pick in relevant for pick in self.items(task, outcome)) / 10}
+
+
+class ExpectedRubric(Rubric):
+    """The one that a task writes in its `expected`."""
+
+    name, metric, scale = "rubric", "correct", "1 meets the rubric, 0 does not"
+
+    def question(self, task: Task) -> str | None:
+        written = task.expected.get("rubric")
+        return None if written is None else f"{super().question(task)}\n\nRubric: " + "\n".join(written)
+
+    def score(self, task: Task, outcome: Outcome, marks: Mapping[str, Mark]) -> Mapping[str, float]:
+        tools = {use.name for use in outcome.tool_uses}
+        otherwise = meets(task.expected, spoken_text(outcome.answer), tools) is not False
+        return {
+            self.metric: float(
+                otherwise and not outcome.unparsed_call and all(m.value for m in marks.values())
+            )
+        }

@@ -1,0 +1,58 @@
+"""What a scorer can add to the report and the viewer, and what it is given to do so."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cuelab.sim.scoring.outcome import Outcome
+from cuelab.sim.scoring.rubrics import Mark
+from cuelab.sim.tasks.task import Task
+from cuelab.toolsets.corpus.entries import Corpus
+
+if TYPE_CHECKING:
+    from cuelab.sim.analysis.results import Results
+
+
+@dataclass(frozen=True)
+class ScoredEpisode:
+    id: str
+    arm: str
+    cost_usd: float | None
+    task: Task
+    outcome: Outcome
+    corpus: Corpus
+    """As the records keep it: titles, and no texts."""
+    marks: Mapping[str, Mapping[str, Mark]]
+    """By item, and then by grader."""
+
+
+@dataclass(frozen=True)
+class ScoredStudy:
+    results: "Results"
+    episodes: Callable[[], list[ScoredEpisode]]
+    """Reads the finished episodes that this scorer scored."""
+    grader: str
+    """The one whose grades the report uses."""
+    options: Mapping[str, Any]
+    """The report's flags."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table with a row for each of these arms, and notes under it."""
+
+    title: str
+    arms: Sequence[str] = ()
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    template: Path | None = None
+    """Jinja that stands for the table and the notes in a page. It reads `values` from `section`."""
+    values: Any = None
+
+
+@dataclass(frozen=True)
+class Pick:
+    name: str
+    warning: str = ""
+    rank: int | None = None

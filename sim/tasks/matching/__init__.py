@@ -1,0 +1,1 @@
+"""Holds the answer that a reply states against what a task expects."""

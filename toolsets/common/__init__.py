@@ -1,0 +1,1 @@
+"""What all three packages use: errors, files, hashing, the cache and secrets."""

@@ -1,0 +1,36 @@
+"""Checks the addresses that users give, and opens the ports that they name."""
+
+import os
+import socket
+from urllib.parse import SplitResult, urlsplit
+
+from cuelab.toolsets.common.errors import InputError
+
+
+def recordable_url(key: str, url: str, example: str, remedy: str = "") -> SplitResult:
+    """An HTTP address that holds no secret."""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable() or " " in url:
+        raise InputError(f"{key}: must be an address such as {example}.")
+    if parts.username or parts.query:
+        raise InputError(f"{key}: is recorded, so it cannot hold a login or a query. {remedy}".strip())
+    return parts
+
+
+def listening(key: str, host: str, port: int, remedy: str = "") -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise InputError(
+            f"{key}: cannot listen on {bracketed(host)}:{port} ({reason}). {remedy}".strip()
+        ) from None
+
+
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

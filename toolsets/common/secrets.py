@@ -1,0 +1,70 @@
+"""Reads keys and tokens from the environment, and keeps them out of records, messages and Hydra's output."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.json_text import Json
+
+# A word of the name must end so: AUTH_TOKEN and apiKey, and neither GIT_AUTHOR_NAME nor KEYBOARD.
+SECRET_NAME = re.compile(
+    r"(?i:KEY|TOKEN|SECRET|PASSW(?:OR)?D|CREDENTIAL|AUTH(?:ORIZATION|ENTICATION)?|COOKIE)[sS]?"
+    r"(?:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+)
+SHORTEST_KEY = 8
+"""Shorter ones are placeholders such as "none", which would be blanked out of ordinary words."""
+_SHORTEST = 12
+"""Of a variable that nobody named as a secret."""
+_LOOKS_SECRET = re.compile(
+    r"\b(sk-[\w-]{16,}|gh[pousr]_\w{20,}|hf_\w{20,})|://[^/\s@]+:[^/\s@]+@|Bearer [\w.-]{12,}"
+)
+
+
+def secrets(variables: Iterable[str | None] = ()) -> dict[str, str]:
+    """The values of these variables, and of any whose name says that it is a secret, with their names."""
+    named = set(variables)
+    return {
+        value.strip(): name
+        for name, value in os.environ.items()
+        if (name in named or SECRET_NAME.search(name)) and len(value.strip()) >= _SHORTEST and value[0] != "/"
+    }
+
+
+def holds_secret(text: str) -> bool:
+    return _LOOKS_SECRET.search(text) is not None or any(secret in text for secret in secrets())
+
+
+def scrubbed(value: Any, known: dict[str, str]) -> Any:
+    """A JSON value with `$NAME` in place of each secret."""
+    if isinstance(value, str):
+        for secret, name in known.items():
+            value = value.replace(secret, f"${name}")
+        return value
+    if isinstance(value, dict):
+        return {key: scrubbed(item, known) for key, item in value.items()}
+    return [scrubbed(item, known) for item in value] if isinstance(value, list | tuple) else value
+
+
+def read_api_key(variable: str | None) -> str:
+    if variable is None:
+        return ""
+    if not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable):
+        raise InputError(
+            "model.api_key_env: must be the name of an environment variable, not the key itself."
+        )
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        shown = variable if variable.isupper() else "that it names"
+        raise InputError(f"model.api_key_env: the environment variable {shown} is not set.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"model.api_key_env: {variable} holds characters that no API key has.")
+    return key
+
+
+def without_secret_values(values: Mapping[str, str]) -> Json:
+    return {
+        name: None if SECRET_NAME.search(name) and len(value) >= SHORTEST_KEY else value
+        for name, value in values.items()
+    }

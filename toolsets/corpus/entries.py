@@ -1,0 +1,114 @@
+"""A corpus: entries with an id, a title and a text. Subclass `Corpus` for a domain of your own."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cuelab.toolsets.common.errors import ToolError
+from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.corpus.names import Names
+
+Mask = NDArray[np.bool_]
+"""For each entry of a corpus, whether it is allowed."""
+
+
+class Entry(NamedTuple):
+    id: str
+    title: str
+    """What answers and answer lists call it. The passages of one document share a title."""
+    text: str
+
+    @property
+    def name(self) -> str:
+        return self.title
+
+
+class EntryLike(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def title(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
+class Corpus:
+    restored_by = f"{__name__}.from_catalogue"
+    """The function that reads `catalogue`."""
+
+    def __init__(self, entries: Sequence[EntryLike] = ()) -> None:
+        self.entries = entries
+
+    @cached_property
+    def cards(self) -> Sequence[Any]:
+        """Another name for `entries`."""
+        return self.entries
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what agents can see."""
+        return hash_json([(entry.title, entry.text) for entry in self.entries])
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(entry.title for entry in self.entries)
+
+    @cached_property
+    def plain_texts(self) -> list[str]:
+        """Each entry as agents and graders are shown it. Blank lines are left out, since they part the entries."""
+        texts = (f"{entry.title}\n{entry.text}" for entry in self.entries)
+        return ["\n".join(filter(str.strip, text.split("\n"))) for text in texts]
+
+    def indexed_texts(self) -> list[str]:
+        """What a search engine reads."""
+        return [f"{entry.title}\n{entry.text}" for entry in self.entries]
+
+    @cached_property
+    def by_id(self) -> dict[str, int]:
+        return {entry.id: index for index, entry in enumerate(self.entries)}
+
+    @cached_property
+    def by_title(self) -> dict[str, list[int]]:
+        indexes = defaultdict(list)
+        for index, entry in enumerate(self.entries):
+            indexes[entry.title].append(index)
+        return dict(indexes)
+
+    def find(self, written: str) -> int | None:
+        """The index of the entry with this title or id."""
+        title = self.names.resolve(written)
+        return self.by_title[title][0] if title else self.by_id.get(written)
+
+    def mask(self, filters: Mapping[str, str]) -> Mask:
+        """The entries that a task's filters allow. Raises `ToolError` for a filter that it does not know."""
+        if filters:
+            raise ToolError(f"there is no filter {next(iter(filters))}, as this corpus has none")
+        return np.ones(len(self.entries), dtype=bool)
+
+    @cached_property
+    def catalogue(self) -> str:
+        """What scorers need of it. The records keep this, so that a study can be scored without its files."""
+        return json.dumps(list(self.by_title), ensure_ascii=False)
+
+    def leaks(self, text: str, hidden_tags: Set[str] | None) -> Iterable[str]:
+        """For the audit: what a tool's result gives away or, where the tags are None, what a request does."""
+        return ()
+
+
+def from_catalogue(text: str) -> Corpus:
+    return Corpus([Entry(title, title, "") for title in json.loads(text)])
+
+
+@runtime_checkable
+class Disguise(Protocol):
+    """A corpus that shows another under other words. Tasks are written for the `original`, and then translated."""
+
+    @property
+    def original(self) -> Corpus: ...
+    def name(self, real: str) -> str: ...
+    def text(self, text: str) -> str: ...

@@ -1,0 +1,1 @@
+"""Magic: The Gathering as a corpus and as tools. Nothing general imports this."""

@@ -1,0 +1,1 @@
+"""The cards: where they come from, how they are shown and how they are disguised."""

@@ -1,0 +1,106 @@
+"""A corpus under invented names and keywords, so that what a model has memorised can be ablated."""
+
+from collections.abc import Iterable
+
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.hashing import hash_text
+from cuelab.toolsets.corpus.entries import Corpus
+from cuelab.toolsets.magic.cards.card import Card
+from cuelab.toolsets.magic.cards.corpus import CardCorpus, require_cards
+from cuelab.toolsets.magic.cards.keyword_swaps import KeywordSwaps
+from cuelab.toolsets.magic.cards.name_swaps import WORD, Cipher, NameSwaps, type_words
+
+_LONGEST_KEYWORD = 60
+
+
+class Shuffled(CardCorpus):
+    """Hides only the order. Grep pages in file order, so it would meet a basis's cards first at every size."""
+
+    def __init__(self, corpus: CardCorpus) -> None:
+        super().__init__(_shuffled(corpus, 0), corpus.tags, corpus.subtags, corpus.rulings)
+        self.original = corpus
+        self.fingerprint = hash_text(f"shuffled/{corpus.fingerprint}")
+
+
+class Disguised(CardCorpus):
+    """Task sets work on `original` and translate what they made, so that tasks pair up across the disguise."""
+
+    def __init__(self, corpus: CardCorpus, seed: int) -> None:
+        if not isinstance(corpus, CardCorpus) or not corpus.cards:
+            raise InputError("corpus.disguise: only cards can be disguised, and this corpus has none.")
+        texts = {text for card in corpus.cards for text in (card.name, card.type_line, card.text)}
+        words = set(WORD.findall("\n".join(texts.union(*corpus.rulings.values()))))
+        keywords = {keyword.lower() for card in corpus.cards for keyword in card.keywords}
+        types = type_words(corpus)
+        # A card's type gives these two away, and "partner with" is found as "partner".
+        keywords = {k for k in keywords - {"enchant", "equip"} if not k.endswith((" from", " with"))}
+        keywords = {keyword for keyword in keywords if 0 < len(keyword) <= _LONGEST_KEYWORD}
+        keywords -= {word.lower() for word in types}
+        cipher = Cipher(seed, {word.lower() for word in words})
+        self.original = corpus
+        self._names = NameSwaps(corpus, cipher, words, types, keywords)
+        self._keywords = KeywordSwaps(corpus, cipher, self._names, keywords)
+        ids = {card.id: hash_text(f"{seed}/{card.id}") for card in corpus.cards}
+        ordered = _shuffled(corpus, seed)  # A file's order may be the alphabet's.
+        super().__init__(
+            [self._card(card)._replace(id=ids[card.id]) for card in ordered],
+            {
+                tag: sorted(ids[key] for key in corpus.tags[tag] if key in ids)
+                for tag in self._mute(corpus.tags)
+            },
+            corpus.subtags,
+            {
+                ids[card.id]: [self.text(ruling, card) for ruling in corpus.rulings[card.id]]
+                for card in ordered
+                if card.id in corpus.rulings
+            },
+        )
+
+    def name(self, real: str) -> str:
+        return self._names.name(real)
+
+    def type_line(self, real: str) -> str:
+        return self._names.text(real)
+
+    def text(self, text: str, card: Card | None = None) -> str:
+        """Any text in the disguise's words. One about a card may also call that card by a short name."""
+        return self._keywords.text(self._names.text(text, card))
+
+    def _card(self, card: Card) -> Card:
+        faces = tuple(
+            face._replace(
+                name=self.name(face.name),
+                type_line=self.type_line(face.type_line),
+                text=self._keywords.explained(self._names.text(face.text, card)),
+            )
+            for face in card.faces
+        )
+        aliases = self._keywords.aliases
+        keywords = (aliases.get(k.lower(), "").capitalize() or self.text(k) for k in card.keywords)
+        return card._replace(name=self.name(card.name), faces=faces, keywords=tuple(keywords))
+
+    def _mute(self, tags: Iterable[str]) -> list[str]:
+        """The tags that hold no keyword and no name. Renamed, one that made an answer list would be shown."""
+        names = {p.lower() for p in self._names.phrases if " " in p or p in self._names.heroes}
+        names = {
+            " ".join(WORD.findall(name.replace("'", ""))) for name in names | self._keywords.aliases.keys()
+        }
+
+        def runs(words: list[str]) -> set[str]:
+            return {" ".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+
+        return [tag for tag in tags if names.isdisjoint(runs(tag.split("-")))]
+
+
+def shuffled(corpus: Corpus) -> Corpus:
+    return Shuffled(corpus) if type(corpus) is CardCorpus else corpus
+
+
+def undisguised(corpus: Corpus) -> CardCorpus:
+    corpus = require_cards(corpus, "tasks", "Use tasks=file with tasks.path=FILE.")
+    return corpus.original if isinstance(corpus, Disguised | Shuffled) else corpus
+
+
+def _shuffled(corpus: CardCorpus, seed: int) -> list[Card]:
+    """Cards of one name keep their order, which decides who gets the name."""
+    return sorted(corpus.cards, key=lambda card: hash_text(f"{seed}/order/{card.name}"))

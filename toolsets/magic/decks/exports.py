@@ -1,0 +1,72 @@
+"""Reads the lists that programs write as XML (MTGO, Cockatrice) or as JSON."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.parsers import expat
+
+from cuelab.toolsets.common.json_text import json_records
+from cuelab.toolsets.magic.decks.headings import board_named
+from cuelab.toolsets.magic.decks.listing import Board, ListedCard, Listing, quoted
+
+
+def read_xml(listing: Listing, text: str) -> None:
+    # Expat, unlike ElementTree, tells the line of each element.
+    parser = expat.ParserCreate()
+    document = text.lstrip()
+    blank_lines = text.count("\n", 0, len(text) - len(document))
+    zone = Board.MAIN
+
+    def start(tag: str, written: dict[str, str]) -> None:
+        nonlocal zone
+        fields = {key.lower(): value.strip() for key, value in written.items()}
+        line = parser.CurrentLineNumber + blank_lines
+        if tag == "zone":
+            zone = board_named(fields.get("name", "")) or Board.ASIDE
+        elif tag.lower() in ("card", "cards") and fields:
+            count = fields.get("number", fields.get("quantity", "1"))
+            board = Board.SIDE if fields.get("sideboard", "").lower() == "true" else zone
+            listing.entries.append(_entry(listing, line, count, fields.get("name"), board))
+
+    def refuse_entities(*_: Any) -> None:
+        raise listing.error("a decklist cannot define XML entities.", parser.CurrentLineNumber + blank_lines)
+
+    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entities
+    try:
+        parser.Parse(document, True)
+    except expat.ExpatError as error:
+        reason = expat.ErrorString(error.code)
+        raise listing.error(f"not valid XML ({reason}).", error.lineno + blank_lines) from None
+    listing.has_headings = True
+
+
+def read_json(path: Path, name: str, text: str) -> Iterator[Listing]:
+    """One list for each object. A card is a name, `[count, name]` or `{"count": …, "name": …}`."""
+    records = list(json_records(text, path))
+    for number, (line, record) in enumerate(records, 1):
+        title = name if len(records) == 1 else str(record.get("name") or f"{name}-{number}")
+        listing = Listing(path, title, has_headings=True)
+        if not isinstance(record.get("cards"), list):
+            raise listing.error('a deck in JSON needs a list of "cards", beside its "commanders".', line)
+        for key, items in record.items():
+            if (board := Board.MAIN if key == "cards" else board_named(key)) and items:
+                for item in items if isinstance(items, list) else [items]:
+                    listing.entries.append(_entry(listing, line, *_count_and_name(item), board))
+        yield listing
+
+
+def _count_and_name(item: Any) -> tuple[Any, Any]:
+    match item:
+        case [count, name]:
+            return count, name
+        case {"name": name}:
+            return item.get("count", item.get("quantity", 1)), name
+    return 1, item
+
+
+def _entry(listing: Listing, line: int, count: Any, name: Any, board: Board) -> ListedCard:
+    if not isinstance(name, str) or not name:
+        raise listing.error("a card has no name.", line)
+    if not str(count).isdecimal() or len(str(count)) > 9:
+        raise listing.error(f"the count {quoted(str(count))} of {quoted(name)} is not a whole number.", line)
+    return ListedCard(line, int(count), name, board)

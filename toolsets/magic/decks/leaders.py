@@ -1,0 +1,121 @@
+"""Finds the commanders of a list whose names are resolved."""
+
+from collections.abc import Iterator
+from itertools import combinations, groupby
+
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.corpus.names import fold
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.decks.commanders import can_lead, can_lead_together, copy_limit, identity
+from cuelab.toolsets.magic.decks.deck import DECK_SIZE
+from cuelab.toolsets.magic.decks.listing import Board, ListedCard, Listing, total
+from cuelab.toolsets.magic.decks.rules import cards_named
+
+_REMEDY = 'Put a line "Commander: NAME" in the list, or add tasks.commander=NAME.'
+_CANDIDATES_SHOWN = 6
+
+
+def find_commanders(listing: Listing, corpus: CardCorpus) -> list[ListedCard]:
+    """The entries that the list marks as commanders, or that its layout or its colours single out."""
+    marked = list({entry.name: entry for entry in listing.on(Board.COMMANDER)}.values())
+    if marked:
+        return _marked(listing, corpus, marked)
+    for team, evidence in _guesses(listing, corpus):
+        if _is_team(team, corpus):
+            names = " and ".join(entry.name for entry in team)
+            listing.note(
+                f"took {names} as the commander: {evidence}. tasks.commander overrides it.", team[0].line
+            )
+            return team
+    raise _unclear(listing, corpus)
+
+
+def covers(names: list[str], listing: Listing, corpus: CardCorpus) -> bool:
+    """Whether these commanders allow every colour in the main deck."""
+    cards = cards_named(corpus, (entry.name for entry in listing.on(Board.MAIN)))
+    colors = identity(cards_named(corpus, names), cards)
+    return all(colors.issuperset(card.color_identity) for card in cards)
+
+
+def blocks(entries: list[ListedCard]) -> list[list[ListedCard]]:
+    return [list(block) for _, block in groupby(entries, lambda entry: entry.block)]
+
+
+def _marked(listing: Listing, corpus: CardCorpus, marked: list[ListedCard]) -> list[ListedCard]:
+    if _is_team(marked, corpus):
+        return marked
+    # The deck may follow a Commander heading with nothing between them.
+    if len(marked) > 2 and not listing.on(Board.MAIN):
+        for team in (marked[:2], marked[:1]):
+            if _is_team(team, corpus):
+                names = " and ".join(entry.name for entry in team)
+                listing.note(f"took only {names} as the commander, and the rest as the deck.", team[0].line)
+                return team
+    if len(marked) > 2:
+        problem = f"{len(marked)} cards are marked as commanders"
+    else:
+        problem = " and ".join(f"{entry.count} {entry.name}" for entry in marked) + " cannot lead a deck"
+    raise listing.error(f"{problem}. Correct the list, or add tasks.commander=NAME.", marked[0].line)
+
+
+def _guesses(listing: Listing, corpus: CardCorpus) -> Iterator[tuple[list[ListedCard], str]]:
+    main, side = listing.on(Board.MAIN), listing.on(Board.SIDE)
+    size = total(main)
+    for team in (side, *blocks(side)[-1:]):
+        if size + len(team) == DECK_SIZE:
+            yield team, "it completes the deck from the sideboard"
+    if not listing.has_headings and len(parts := blocks(main)) > 1:
+        ends = [part for part in (parts[0], parts[-1]) if _is_team(part, corpus)]
+        if len(ends) == 1:
+            yield ends[0], "it stands apart from the list"
+    # A list that is one or two cards short has most likely been exported without its commanders.
+    if size not in (DECK_SIZE - 1, DECK_SIZE - 2) and _is_singleton(main, corpus):
+        for team in (main[:2], main[:1]):
+            # In a sorted list, the first card is first by accident.
+            start = [fold(entry.name) for entry in main[: len(team) + 6]]
+            if start != sorted(start) and covers([entry.name for entry in team], listing, corpus):
+                yield team, "it heads the list"
+    if size == DECK_SIZE and len(teams := _candidates(listing, corpus)) == 1:
+        yield teams[0], "no other card can lead all the list's colours"
+
+
+def _candidates(listing: Listing, corpus: CardCorpus) -> list[list[ListedCard]]:
+    main = listing.on(Board.MAIN)
+    legends = [
+        entry
+        for entry, card in zip(main, cards_named(corpus, (entry.name for entry in main)), strict=True)
+        if can_lead(card) or "Background" in card.type_line
+    ]
+    teams = [list(team) for size in (1, 2) for team in combinations(legends, size)]
+    return [t for t in teams if _is_team(t, corpus) and covers([entry.name for entry in t], listing, corpus)]
+
+
+def _is_team(entries: list[ListedCard], corpus: CardCorpus) -> bool:
+    cards = cards_named(corpus, (entry.name for entry in entries))
+    return len(cards) == len(entries) == total(entries) and can_lead_together(cards)
+
+
+def _is_singleton(entries: list[ListedCard], corpus: CardCorpus) -> bool:
+    """Whether the list looks like a Commander deck. A slip or two is allowed."""
+    cards = cards_named(corpus, (entry.name for entry in entries))
+    return sum(entry.count > copy_limit(card) for entry, card in zip(entries, cards, strict=True)) <= 2
+
+
+def _unclear(listing: Listing, corpus: CardCorpus) -> InputError:
+    main = listing.on(Board.MAIN)
+    if not _is_singleton(main, corpus):
+        return listing.error(
+            f"this is not a Commander deck: it has {total(main)} cards, many of them more than once, "
+            "and no commander. To use it all the same, add tasks.commander=NAME."
+        )
+    teams = [
+        " + ".join(entry.name for entry in team) + f" (line {team[0].line})"
+        for team in _candidates(listing, corpus)
+    ]
+    more = f" and {len(teams) - _CANDIDATES_SHOWN} more" if len(teams) > _CANDIDATES_SHOWN else ""
+    hint = (
+        f"It could be {'; '.join(teams[:_CANDIDATES_SHOWN])}{more}."
+        if teams
+        else "None of them can lead the rest."
+    )
+    return listing.error(f"no commander is marked among its {total(main)} cards. {hint} {_REMEDY}")

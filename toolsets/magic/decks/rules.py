@@ -1,0 +1,78 @@
+"""Checks picks and swaps against the Commander rules."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from cuelab.toolsets.corpus.names import fold
+from cuelab.toolsets.magic.cards.card import Card
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
+from cuelab.toolsets.magic.decks.commanders import copy_limit, identity
+from cuelab.toolsets.magic.decks.deck import Deck
+
+
+class Rule(StrEnum):
+    """A way to break the rules."""
+
+    UNKNOWN_CARD = "unknown_card"
+    OFF_COLOR = "off_color"
+    NOT_LEGAL = "not_legal"
+    ALREADY_IN_DECK = "already_in_deck"
+    PICKED_TWICE = "picked_twice"
+    CUT_NOT_IN_DECK = "cut_not_in_deck"
+    CUT_COMMANDER = "cut_commander"
+
+
+def cards_named(corpus: CardCorpus, names: Iterable[str]) -> list[Card]:
+    """The cards of those names that the corpus knows."""
+    return [corpus.cards[index] for index in map(corpus.find, names) if index is not None]
+
+
+def deck_colors(corpus: CardCorpus, deck: Deck) -> set[str]:
+    return identity(cards_named(corpus, deck.commanders), cards_named(corpus, deck.counts))
+
+
+def check_picks(corpus: CardCorpus, deck: Deck, picks: Sequence[str]) -> list[tuple[Rule, ...]]:
+    """The rules that each pick breaks. Of a card picked twice, only the later pick breaks that rule."""
+    colors = deck_colors(corpus, deck)
+    held = deck.counts + Counter(deck.commanders)
+    picked = Counter[str]()
+    verdicts = []
+    for pick in picks:
+        if (index := corpus.find(pick)) is None:
+            name = fold(pick)
+            broken = {Rule.UNKNOWN_CARD: True, Rule.PICKED_TWICE: picked[name] > 0}
+        else:
+            card = corpus.cards[index]
+            name, room = card.name, copy_limit(card) - held[card.name]
+            broken = {
+                Rule.OFF_COLOR: not colors.issuperset(card.color_identity),
+                Rule.NOT_LEGAL: not card.legal_in("commander"),
+                Rule.ALREADY_IN_DECK: room <= 0,
+                Rule.PICKED_TWICE: picked[name] >= max(room, 1),
+            }
+        picked[name] += 1
+        verdicts.append(tuple(rule for rule, is_broken in broken.items() if is_broken))
+    return verdicts
+
+
+def check_cuts(corpus: CardCorpus, deck: Deck, cuts: Sequence[str]) -> list[tuple[Rule, ...]]:
+    """The rules that each removal breaks. A card can be cut as often as the deck holds it."""
+    left = deck.counts
+    verdicts: list[tuple[Rule, ...]] = []
+    for cut in cuts:
+        name = corpus.names.resolve(cut) or cut
+        if name in deck.commanders:
+            verdicts.append((Rule.CUT_COMMANDER,))
+        else:
+            verdicts.append(() if left[name] > 0 else (Rule.CUT_NOT_IN_DECK,))
+            left[name] -= 1
+    return verdicts
+
+
+def check_swaps(corpus: CardCorpus, deck: Deck, swaps: Sequence[tuple[str, str]]) -> list[tuple[Rule, ...]]:
+    """The rules that each (cut, pick) breaks. Picks are held against the deck as it was given, so that
+    cutting a card and adding it back is no valid swap."""
+    picks = check_picks(corpus, deck, [pick for _, pick in swaps])
+    cuts = check_cuts(corpus, deck, [cut for cut, _ in swaps])
+    return [of_pick + of_cut for of_pick, of_cut in zip(picks, cuts, strict=True)]

@@ -1,0 +1,1 @@
+"""MCP: connections, transports, servers files, schemas and serving."""

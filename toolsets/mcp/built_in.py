@@ -1,0 +1,165 @@
+"""Builds the MCP server of a built-in toolset from plain functions.
+
+Tools are declared here without descriptions. Those stand in `conf/toolset`, where they can be ablated.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from mcp import types
+from mcp.server import Server
+
+from cuelab.toolsets.common.errors import ToolError
+from cuelab.toolsets.common.json_text import well_formed
+from cuelab.toolsets.mcp.connection import CACHED_KEY, EMPTY_KEY, WAIT_KEY
+from cuelab.toolsets.mcp.messages import listed_tools, tool_reply
+from cuelab.toolsets.tools import ToolResult
+
+# Larger batches are no faster for each query, and keep the first caller waiting.
+MAX_BATCH_CALLS = 16
+_TOO = ("is too long", "is too short")
+
+Load = Callable[[Sequence[str]], Set[str]]
+
+
+@dataclass(frozen=True)
+class Batching:
+    """Work that calls waiting together can share, such as the encoding of their queries."""
+
+    inputs: Callable[[Mapping[str, Any]], Sequence[str]]
+    """What a call with these arguments needs loaded."""
+    load: Load
+    """Does the work on the inputs that it has not cached, and returns those."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    run: Callable[..., ToolResult]
+    parameters: dict[str, dict[str, Any]]
+    required: tuple[str, ...]
+    batching: Batching | None = None
+    description: str | None = None
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": self.parameters,
+            "required": list(self.required),
+            "additionalProperties": False,
+        }
+
+
+@dataclass(eq=False)
+class _Call:
+    tool: Tool
+    arguments: dict[str, Any]
+    loaded: bool = False
+    cached: bool = False
+    seconds: float = 0.0
+    """Its own work, with its share of a batch. The rest of its time is waiting."""
+
+
+# One worker keeps tools off the event loop, and lets a call tell its queueing from its own work.
+_worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="cuelab-tools")
+_queue: deque[_Call] = deque()
+
+
+def tool_server(name: str, tools: Sequence[Tool]) -> Server[Any]:
+    by_name = {tool.name: (tool, Draft202012Validator(tool.schema)) for tool in tools}
+
+    async def list_tools(*_: Any) -> types.ListToolsResult:
+        return listed_tools(tools)
+
+    def checked(request: types.CallToolRequestParams) -> _Call:
+        if request.name not in by_name:
+            raise ToolError(f"There is no tool named {request.name}.")
+        tool, validator = by_name[request.name]
+        arguments = {
+            key: _coerced(value, tool.parameters.get(key, {}))
+            for key, value in well_formed(request.arguments or {}).items()
+            if value is not None
+        }
+        if unknown := [key for key in arguments if key not in tool.parameters]:
+            known = ", ".join(tool.parameters)
+            raise ToolError(f"{tool.name} has no parameter {unknown[0][:100]}. Its parameters are: {known}.")
+        if error := best_match(validator.iter_errors(arguments)):
+            bound = f" ({error.validator} is {error.validator_value})" if error.message.endswith(_TOO) else ""
+            raise ToolError(f"Invalid {next(iter(error.path), 'arguments')}: {error.message[-300:]}{bound}.")
+        return _Call(tool, arguments)
+
+    async def call_tool(_: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await _answer(checked(request))
+        except ToolError as error:
+            result = ToolResult(str(error), is_error=True)
+        return tool_reply(
+            result, {EMPTY_KEY: result.empty, CACHED_KEY: result.cached, WAIT_KEY: result.wait_ms}
+        )
+
+    server = Server(name, on_list_tools=list_tools, on_call_tool=call_tool)
+    server.middleware.clear()  # Tracing, which the records make needless.
+    return server
+
+
+async def _answer(call: _Call) -> ToolResult:
+    queued = time.perf_counter()
+    _queue.append(call)
+    try:
+        result = await asyncio.get_running_loop().run_in_executor(_worker, _run, call)
+    finally:
+        _queue.remove(call)
+    waited = max(0.0, time.perf_counter() - queued - call.seconds)
+    return replace(result, wait_ms=waited * 1000, cached=result.cached or call.cached)
+
+
+def _run(call: _Call) -> ToolResult:
+    if call.tool.batching and not call.loaded:
+        _load_batch(call, call.tool.batching)
+    started = time.perf_counter()
+    try:
+        return call.tool.run(**call.arguments)
+    except ToolError as error:
+        return ToolResult(str(error), is_error=True)
+    finally:
+        call.seconds += time.perf_counter() - started
+
+
+def _load_batch(first: _Call, batching: Batching) -> None:
+    """Loads for this call and those queued behind it. Nothing waits for a batch to fill."""
+    started = time.perf_counter()
+    needs = {first: batching.inputs(first.arguments)}
+    for call in _queue.copy():
+        theirs = call.tool.batching
+        if theirs and theirs.load == batching.load and not call.loaded and len(needs) < MAX_BATCH_CALLS:
+            needs[call] = theirs.inputs(call.arguments)
+    unpaid = set(batching.load([each for inputs in needs.values() for each in inputs]))
+    seconds_each = (time.perf_counter() - started) / max(1, len(unpaid))
+    for call, inputs in needs.items():
+        # The first call to need an input pays for it. For the others it is as good as cached.
+        own = unpaid.intersection(inputs)
+        unpaid -= own
+        call.loaded, call.cached, call.seconds = True, own != set(inputs), seconds_each * len(own)
+
+
+def _coerced(value: Any, schema: dict[str, Any]) -> Any:
+    """Forgives the slips whose meaning is plain: "3" for 3, "x" for ["x"] and ["W", "U"] for "W, U"."""
+    match schema.get("type"), value:
+        case "array", str():
+            return [value]
+        case "string", list() if all(isinstance(item, str) for item in value):
+            return ", ".join(value)
+        case (("integer" | "number"), (str() | float())):
+            with suppress(ValueError):
+                number = float(value)
+                return int(number) if number.is_integer() else number
+    return value

@@ -1,0 +1,195 @@
+"""The client's side of a toolset: what a server offers, and calls to it."""
+
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+from mcp import Client, types
+
+from cuelab.toolsets.common.errors import ServerCrashError, ToolError, ToolServerError
+from cuelab.toolsets.common.json_text import well_formed
+from cuelab.toolsets.mcp.call_gate import CallGate
+from cuelab.toolsets.mcp.links import Link, linked
+from cuelab.toolsets.mcp.portable import portable_name, portable_schema
+from cuelab.toolsets.tools import ToolDefinition, ToolListing, ToolResult
+from cuelab.toolsets.toolset import EpisodeContext, Toolset
+
+MAX_TOOLS = 1000
+_LONGEST_EMPTY = 300
+
+# Keys of a result's `_meta`, by which a server says that nothing matched, that a cache shortened the call,
+# and how long the call queued.
+EMPTY_KEY = "cuelab/empty"
+CACHED_KEY = "cuelab/cached"
+WAIT_KEY = "cuelab/wait_ms"
+
+
+@dataclass(frozen=True)
+class _Route:
+    link: Link
+    name: str
+    parameters: Mapping[str, str]
+    """The server's own names for those that were renamed."""
+
+
+class Connection:
+    def __init__(
+        self, links: Mapping[str, Link], reads_resources: bool, offered: ToolListing | None = None
+    ) -> None:
+        """An outside server must stay as it was `offered`, or else as it first is."""
+        self._links = links
+        self._reads_resources, self._offered = reads_resources, offered
+        self._routes: dict[str, _Route] | None = None
+        self._listed_at: dict[Link, int] = {}
+        self.outside = any(link.outside for link in links.values())
+        self.gate = CallGate()
+
+    async def offer(self) -> ToolListing:
+        offer = await self._tools()
+        instructions, texts = [], list[str]()
+        for link in self._links.values():
+            instructions.append(link.scrubbed(await link.ask("its instructions", _instructions)))
+            texts += await link.ask("its resources", _resources) if self._reads_resources else ()
+        return replace(
+            offer, instructions="\n\n".join(filter(None, instructions)), document="\n\n".join(texts)
+        )
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        began = perf_counter()
+        if self._routes is None:
+            await self._tools()
+        if (route := (self._routes or {}).get(name)) is None:
+            return ToolResult(f"There is no tool named {name}.", is_error=True)
+        own = {route.parameters.get(key, key): value for key, value in well_formed(arguments).items()}
+        await route.link.start()
+        if route.link.starts != self._listed_at[route.link]:
+            await self._tools()
+        # A restart is no part of the tool's latency.
+        waited = (perf_counter() - began) * 1000 if route.link.outside else 0.0
+        try:
+            result = await route.link.ask(name, lambda client: client.call_tool(route.name, own))
+        except ToolError as error:
+            return ToolResult(str(error), is_error=True, wait_ms=waited)
+        text, meta = route.link.scrubbed(well_formed(_text(result))), result.meta or {}
+        empty = not result.is_error and bool(meta.get(EMPTY_KEY, _says_nothing(text)))
+        waited += queued if isinstance(queued := meta.get(WAIT_KEY), int | float) and queued > 0 else 0
+        return ToolResult(text, result.is_error, empty, waited, bool(meta.get(CACHED_KEY)))
+
+    async def _tools(self) -> ToolListing:
+        listed, builds, starts = [], {}, {}
+        for server, link in self._links.items():
+            try:
+                listed += [(server, tool) for tool in await link.ask("its list of tools", _listed)]
+            except ToolError as error:
+                raise ToolServerError(f"the tool server did not list its tools: {error}") from None
+            except ServerCrashError as error:  # No call of the agent's broke it.
+                raise ToolServerError(str(error)) from None
+            builds[server], starts[link] = link.build, link.starts
+        counts = Counter(tool.name for _, tool in listed)
+        unique = {name for name, count in counts.items() if count == 1}
+        tools, notices, routes = [], [], dict[str, _Route]()
+        for server, tool in listed:
+            wanted = tool.name if tool.name in unique else f"{server}_{tool.name}"
+            # A name that needs no change never gives way to one that does.
+            others = unique - {wanted} if tool.name in unique else unique
+            name = portable_name(wanted, {*routes, *others})
+            schema, parameters = portable_schema(tool.input_schema)
+            link = self._links[server]
+            routes[name] = _Route(link, tool.name, parameters)
+            tools.append(ToolDefinition(name, link.scrubbed(tool.description or ""), schema))
+            if name != tool.name:
+                notices.append(f"The tool {tool.name}{server and f' of {server}'} is offered as {name}.")
+            if schema != {"properties": {}, **tool.input_schema}:
+                notices.append(f"The schema of {name} is changed into one that providers accept.")
+        offer = ToolListing(tuple(tools), notices=tuple(notices), builds=builds, outside=self.outside)
+        self._offered = self._offered or offer
+        if self.outside and (change := _change(self._offered, offer)):
+            raise ToolServerError(f"the tool server restarted with {change}, so it is no longer this arm's.")
+        self._routes, self._listed_at = routes, starts
+        return offer
+
+
+@asynccontextmanager
+async def connect(
+    toolset: Toolset, episode: EpisodeContext, offered: ToolListing | None = None
+) -> AsyncIterator[Connection]:
+    async with AsyncExitStack() as stack:
+        served = toolset.server(episode)
+        servers = served if isinstance(served, Mapping) else {"": served}
+        yield Connection(
+            await linked(servers, stack, restarts=toolset.state == "none"), toolset.reads_resources, offered
+        )
+
+
+def _change(before: ToolListing, after: ToolListing) -> str | None:
+    old, new = (
+        {tool.name: sorted(tool.schema["properties"]) for tool in each.tools} for each in (before, after)
+    )
+    if changed := sorted(name for name in old | new if old.get(name) != new.get(name)):
+        return f"other tools ({', '.join(changed)})"
+    return None if before.builds == after.builds else "another script or version"
+
+
+def _says_nothing(text: str) -> bool:
+    """Blank, or JSON with nothing in it but empty values and a count of zero, as `{"result": []}` is."""
+    try:
+        value = json.loads(text) if len(text) <= _LONGEST_EMPTY else text
+    except ValueError:
+        return not text.strip()
+    return _is_empty(value)
+
+
+def _is_empty(value: Any) -> bool:
+    if isinstance(value, dict):
+        rest = [item for item in value.values() if item != 0]
+        return all(map(_is_empty, rest)) and bool(rest or not value)
+    return value in (None, [], "")
+
+
+async def _listed(client: Client) -> list[types.Tool]:
+    tools: dict[str, types.Tool] = {}
+    cursor, more = None, client.server_capabilities.tools is not None
+    for _ in range(MAX_TOOLS + 1):
+        if len(tools) > MAX_TOOLS:
+            break
+        if not more:
+            return list(tools.values())
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        cursor, more = page.next_cursor, bool(page.next_cursor)
+    raise ToolServerError(f"it has more than {MAX_TOOLS:,} tools or pages, which is the limit")
+
+
+async def _instructions(client: Client) -> str:
+    return client.instructions or ""
+
+
+async def _resources(client: Client) -> list[str]:
+    texts = []
+    for resource in (await client.list_resources()).resources if client.server_capabilities.resources else ():
+        contents = (await client.read_resource(resource.uri)).contents
+        texts += [getattr(content, "text", "") for content in contents]
+    return texts
+
+
+def _text(result: types.CallToolResult) -> str:
+    """Models are sent text alone. Structured content is added unless there is text, which should repeat it."""
+    lines = [_block_text(block) for block in result.content]
+    has_text = any(block.type == "text" and block.text.strip() for block in result.content)
+    if result.structured_content is not None and not has_text:
+        lines.insert(0, json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(lines)
+
+
+def _block_text(block: Any) -> str:
+    if block.type == "resource_link":
+        return f"[Link to {block.name}: {block.uri}]"
+    content = block.resource if block.type == "resource" else block
+    if isinstance(text := getattr(content, "text", None), str):
+        return text
+    size = len((getattr(content, "data", "") or getattr(content, "blob", "")).rstrip("=")) * 3 // 4
+    return f"[{content.mime_type or block.type}, {size:,} bytes, not shown]"

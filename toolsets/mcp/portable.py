@@ -1,0 +1,138 @@
+"""Mends the tool names, schemas and results that servers send, and that providers or the SDK reject."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from mcp import types
+
+from cuelab.toolsets.common.hashing import hash_text
+from cuelab.toolsets.common.json_text import Json
+
+_LONGEST_NAME = 64
+_UNIONS = ("allOf", "anyOf", "oneOf")
+_MAX_MENDS = 1000
+
+
+def portable_name(name: str, taken: Collection[str], also: str = "") -> str:
+    """1 to 64 letters, digits, _ and -, and none of `taken`."""
+    plain = re.sub(f"[^A-Za-z0-9_{also}-]", "_", name)
+    if plain and len(plain) <= _LONGEST_NAME and plain not in taken:
+        return plain
+    return f"{plain[: _LONGEST_NAME - 7]}_{hash_text(name)[:6]}"
+
+
+def portable_schema(schema: Json) -> tuple[Json, Mapping[str, str]]:
+    """The schema, and the server's own name for each parameter that had to be renamed."""
+    mended, own_names = _mended(json.dumps(schema))
+    return json.loads(mended), own_names
+
+
+async def readable(message: Any, send: Callable[[Any], Any]) -> Json:
+    """Client middleware. One sloppy schema or block would make the SDK refuse the whole list of tools, or result."""
+    result: Json = await send(message)
+    if message.method == "tools/call" and isinstance(blocks := result.get("content") or [], list):
+        result["content"] = [each for block in blocks if (each := _readable_block(block))]
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
+            tool.pop("outputSchema", None)  # No model is shown it.
+            schema = tool.get("inputSchema")
+            tool["inputSchema"] = {**_valid(schema if isinstance(schema, dict) else {}), "type": "object"}
+    return result
+
+
+def _readable_block(block: Any) -> Json | None:
+    """A block that lacks a part becomes text. One with nothing in it is left out."""
+    with suppress(ValueError):
+        types.CallToolResult.model_validate({"content": [block]}, by_name=False)
+        return dict(block)
+    fields = block if isinstance(block, dict) else {"text": block}
+    if fields.get("type", "text") != "text" and "text" not in fields:
+        return {"type": "text", "text": f"[{str(fields['type'])[:40]}, not readable]"}
+    text = fields.get("text")
+    return (
+        None
+        if text is None
+        else {"type": "text", "text": text if isinstance(text, str) else json.dumps(text)}
+    )
+
+
+@lru_cache(maxsize=2048)
+def _mended(text: str) -> tuple[str, dict[str, str]]:
+    schema = _flat(_valid(json.loads(text)))
+    _add_items(schema)
+    names: dict[str, str] = {}
+    for own in schema["properties"]:
+        names[own] = portable_name(own, {*schema["properties"], *names.values()} - {own}, also=".")
+    schema["properties"] = {names[own]: spec for own, spec in schema["properties"].items()}
+    if "required" in schema:
+        schema["required"] = [names.get(own, own) for own in schema["required"]]
+    return json.dumps(schema), {name: own for own, name in names.items() if name != own}
+
+
+def _valid(schema: Json) -> Json:
+    """Without the keywords that draft 2020-12 does not allow as they stand, such as `required: true`."""
+    validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+    for _ in range(_MAX_MENDS):
+        if (error := next(validator.iter_errors(schema), None)) is None:
+            break
+        *path, last = error.absolute_path
+        holder: Any = schema
+        for step in path:
+            holder = holder[step]
+        if path[-1:] == ["properties"] and not isinstance(holder[last], dict | bool):
+            holder[last] = {}
+        elif last == "items" and isinstance(holder[last], list):
+            holder["prefixItems"], holder[last] = holder[last], {}
+        else:
+            del holder[last]
+    return schema
+
+
+def _flat(schema: Json) -> Json:
+    """Providers want an object with properties at the top, and no reference or union there."""
+
+    def resolved(part: Any) -> Json:
+        if not isinstance(part, dict):
+            return {}
+        target: Any = schema if str(part.get("$ref")).startswith("#/") else {}
+        for step in str(part.get("$ref")).split("/")[1:]:
+            target = target.get(step, {}) if isinstance(target, dict) else {}
+        return {**(target if isinstance(target, dict) else {}), **part}
+
+    top = resolved(schema)
+    properties, required = dict(top.get("properties", {})), list(top.get("required", ()))
+    for union in _UNIONS:
+        parts = [resolved(part) for part in top.get(union, ())]
+        for name in dict.fromkeys(name for part in parts for name in part.get("properties", ())):
+            specs = {json.dumps(p["properties"][name]) for p in parts if name in p.get("properties", ())}
+            forms = [json.loads(spec) for spec in sorted(specs)]
+            joined = {"allOf" if union == "allOf" else "anyOf": forms}
+            properties.setdefault(name, joined if len(forms) > 1 else forms[0])
+        demands = [part.get("required", ()) for part in parts]
+        every = any if union == "allOf" else all
+        required += [name for names in demands for name in names if every(name in each for each in demands)]
+    flat = {key: value for key, value in top.items() if key not in (*_UNIONS, "$ref", "enum", "not")}
+    flat |= {"type": "object", "properties": properties}
+    return flat | {"required": list(dict.fromkeys(required))} if required else flat
+
+
+def _add_items(schema: Any) -> None:
+    """OpenAI rejects an array that does not say what it holds."""
+    if not isinstance(schema, dict):
+        return
+    kind = schema.get("type")
+    if "array" in (kind if isinstance(kind, list) else [kind]):
+        schema.setdefault("items", {})
+    for key in ("properties", "$defs", "definitions"):
+        for part in schema.get(key, {}).values():
+            _add_items(part)
+    for key in (*_UNIONS, "prefixItems"):
+        for part in schema.get(key, ()):
+            _add_items(part)
+    for key in ("items", "additionalProperties"):
+        _add_items(schema.get(key))

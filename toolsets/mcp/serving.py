@@ -1,0 +1,119 @@
+"""Offers a toolset, as one arm has it, to an outside MCP client."""
+
+import asyncio
+import ipaddress
+import itertools
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from cuelab.toolsets.ablation import AblatedTools, Cue
+from cuelab.toolsets.common.addresses import bracketed
+from cuelab.toolsets.common.errors import ToolServerError
+from cuelab.toolsets.common.json_text import Json
+from cuelab.toolsets.mcp.connection import EMPTY_KEY, Connection
+from cuelab.toolsets.mcp.messages import document_handlers, listed_tools, tool_reply
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+ADMITTED = "cuelab.admitted"
+
+
+def arm_server(connection: Connection, ablated: AblatedTools, cue: Cue | None, seed: str) -> Server[Any]:
+    """A client is sent the very text that a model was. There is no output schema, as no model saw one."""
+    offer, numbers = ablated.cued(cue), itertools.count(1)
+
+    async def list_tools(*_: Any) -> types.ListToolsResult:
+        return listed_tools(offer.tools)
+
+    async def call_tool(_: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await ablated.call(
+                connection, request.name, request.arguments or {}, f"{seed}/{next(numbers)}"
+            )
+        except ToolServerError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        return tool_reply(result, {EMPTY_KEY: result.empty})
+
+    return Server(
+        "cuelab",
+        instructions=offer.instructions or None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        **(document_handlers(offer.document) if offer.document else {}),
+    )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Ctrl-C is the caller's to handle, as requests in flight may still need their tools."""
+        yield
+
+
+def same_machine_only(host: str, validate_host: bool) -> TransportSecuritySettings:
+    """Keeps out web pages. A token defeats DNS rebinding by itself, and behind a proxy the host cannot be known."""
+    names = [name + port for name in (*_LOOPBACK_NAMES, bracketed(host)) for port in ("", ":*")]
+    origins = [f"http://{name}" for name in names]
+    return TransportSecuritySettings(
+        validate_host=validate_host, allowed_hosts=names, allowed_origins=origins
+    )
+
+
+@asynccontextmanager
+async def serve_http(
+    server: Server[Any],
+    listener: socket.socket,
+    admit: Callable[[str], Awaitable[Any]],
+    security: TransportSecuritySettings | None = None,
+) -> AsyncIterator[None]:
+    """Streamable HTTP without sessions. What `admit` makes of a bearer token stands in the scope, under `ADMITTED`."""
+    sessions = StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, security_settings=security
+    )
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        if admitted := await admit(token if scheme.lower() == "bearer" else ""):
+            await sessions.handle_request({**scope, ADMITTED: admitted}, receive, send)
+        else:
+            await JSONResponse({"error": "invalid_token"}, 401, {"WWW-Authenticate": "Bearer"})(
+                scope, receive, send
+            )
+
+    options: Json = {"log_config": None, "log_level": "critical", "timeout_graceful_shutdown": 1}
+    http = _HttpServer(uvicorn.Config(app, lifespan="off", ws="none", **options))
+
+    # In a task of its own, or its task group would wrap the caller's exceptions.
+    async def serve() -> None:
+        async with sessions.run():
+            await http.serve([listener])
+
+    task = asyncio.create_task(serve())
+    try:
+        yield
+    finally:
+        http.should_exit = True
+        await task
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

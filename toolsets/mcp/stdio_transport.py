@@ -1,0 +1,158 @@
+"""Runs a server as a child process, and speaks to it over its stdin and stdout.
+
+The SDK's transport buffers a line without limit, tells neither the exit status nor stderr, and leaves a
+server's own children running.
+"""
+
+import asyncio
+import json
+import math
+import os
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.client.stdio import get_default_environment
+from mcp.shared.message import SessionMessage
+
+from cuelab.toolsets.common.errors import ToolServerError
+from cuelab.toolsets.common.files import MIB
+from cuelab.toolsets.common.json_text import well_formed
+from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+
+MAX_MESSAGE_BYTES = 32 * MIB
+MAX_STRAY_LINES = 10_000
+_KEPT_BYTES = 8000
+_GRACE_SECONDS = 1
+
+
+class Child(asyncio.SubprocessProtocol):
+    def __init__(self, endpoint: Endpoint, fail: Callable[[str], None]) -> None:
+        self.stderr = self.stray = b""
+        """The end of its stderr, and the last line on its stdout that was not a message."""
+        self._endpoint, self._fail = endpoint, fail
+        self._line, self._strays = bytearray(), 0
+        self._exited = asyncio.Event()
+        self._deliver, self._incoming = anyio.create_memory_object_stream[SessionMessage](math.inf)
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[tuple[Any, Any]]:
+        outgoing, unsent = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        with self._deliver, self._incoming, outgoing, unsent, ExitStack() as stack:
+            process = stack.enter_context(_killed_after(await self._spawn()))
+            stdin: Any = process.get_pipe_transport(0)
+
+            async def send() -> None:
+                async for each in unsent:
+                    text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+                    if not stdin.is_closing():
+                        stdin.write(f"{text}\n".encode())
+
+            sender = asyncio.create_task(send())
+            try:
+                yield self._incoming, outgoing
+            finally:
+                sender.cancel()
+                self._fail = lambda _: None  # The exit that follows is our own doing.
+                # As the protocol asks: close its input, then ask it to end, then end it.
+                stdin.close()
+                for number in (signal.SIGTERM, signal.SIGKILL, 0):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._exited.wait(), _GRACE_SECONDS)
+                    _signal(process, number)
+
+    async def _spawn(self) -> asyncio.SubprocessTransport:
+        endpoint = self._endpoint
+        program, *arguments = (expanded(word, braced_only=True) for word in endpoint.command)
+        env = {name: expanded(text, braced_only=True) for name, text in endpoint.env.items()}
+        try:
+            process, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                program,
+                *arguments,
+                env=get_default_environment() | env,
+                cwd=endpoint.cwd,
+                # Its own group can be ended whole, and a Ctrl-C does not cut its calls short.
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ToolServerError(f"{error.filename or program}: {error.strerror}") from None
+        return process
+
+    def connection_made(self, transport: Any) -> None:
+        self._process: asyncio.SubprocessTransport = transport
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr = (self.stderr + data)[-_KEPT_BYTES:]
+            return
+        self._line += data
+        if len(self._line) > MAX_MESSAGE_BYTES:
+            self._flooded(f"it sent a message of more than {MAX_MESSAGE_BYTES // MIB} MiB")
+        elif b"\n" in data:
+            *lines, self._line = self._line.split(b"\n")
+            for line in lines:
+                self._receive(line)
+                if self._strays > MAX_STRAY_LINES:
+                    self._flooded(f"it wrote more than {MAX_STRAY_LINES:,} lines and no reply to stdout")
+                    return
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        # A child of its own may hold the pipes open, and the end of stderr is worth waiting for.
+        _signal(self._process, signal.SIGKILL)
+        asyncio.get_running_loop().call_later(_GRACE_SECONDS, self.connection_lost, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        status = self._process.get_returncode() or 0
+        self._fail(f"it was ended by signal {-status}" if status < 0 else f"it exited with status {status}")
+
+    def _receive(self, line: bytearray) -> None:
+        self._strays += 1
+        try:
+            message = types.jsonrpc_message_adapter.validate_json(_decoded(line), by_name=False)
+        except (ValueError, RecursionError):
+            self.stray = bytes(line[:_KEPT_BYTES]).strip() or self.stray
+            return
+        if isinstance(message, types.JSONRPCNotification):
+            return  # Nothing here listens to logs or progress.
+        if not isinstance(message, types.JSONRPCRequest):
+            self._strays = 0
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+            self._deliver.send_nowait(SessionMessage(message))
+
+    def _flooded(self, reason: str) -> None:
+        self._line.clear()
+        self._fail(reason)
+        if stdout := self._process.get_pipe_transport(1):
+            stdout.close()
+
+
+def _decoded(line: bytearray) -> str:
+    """A server that cuts text between two halves of an emoji sends JSON that the SDK cannot read."""
+    text = line.decode("utf-8", "replace")
+    return json.dumps(well_formed(json.loads(text))) if "\\ud" in text or "\\uD" in text else text
+
+
+@contextmanager
+def _killed_after(process: asyncio.SubprocessTransport) -> Iterator[asyncio.SubprocessTransport]:
+    """A shell waits for the end of its input, which comes even if cuelab itself is killed."""
+    watch = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.get_pid()}"]
+    try:
+        with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+            try:
+                yield process
+            finally:
+                watcher.kill()
+    finally:
+        _signal(process, signal.SIGKILL)
+        process.close()
+
+
+def _signal(process: asyncio.SubprocessTransport, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.get_pid(), number)

@@ -1,0 +1,89 @@
+"""The user's own MCP servers."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.files import existing_path
+from cuelab.toolsets.common.secrets import SECRET_NAME
+from cuelab.toolsets.mcp.endpoints import VARIABLE, Endpoint
+from cuelab.toolsets.mcp.servers_file import check_url, read_servers
+from cuelab.toolsets.toolset import EpisodeContext, Toolset
+
+_FOLDERS = re.compile(r"[^=]*[/\\](?=[^/\\])")
+
+
+class McpToolset(Toolset):
+    def __init__(
+        self,
+        command: str | None = None,
+        url: str | None = None,
+        servers: str | None = None,
+        env: Sequence[str] = (),
+        headers: Mapping[str, str] = {},
+        connection: str = "shared",
+        timeout: float = 60,
+    ) -> None:
+        if sum(map(bool, (command, url, servers))) != 1:
+            raise InputError("toolset=mcp needs one of toolset.command, toolset.url and toolset.servers.")
+        self.state = "lost" if connection == "fresh" else "none"
+        if servers:
+            self.endpoints = read_servers(existing_path("toolset.servers", servers))
+        elif url:
+            self.endpoints = {"": Endpoint(url=check_url("toolset.url", url))}
+        else:
+            self.endpoints = {"": Endpoint(_words(command or ""))}
+        self._from_file = bool(servers)
+        _check(env, headers)
+        for endpoint in self.endpoints.values():
+            endpoint.timeout = timeout
+            endpoint.env = {**{name: f"${{{name}}}" for name in env}, **endpoint.env}
+        if headers:
+            addressed = [endpoint for endpoint in self.endpoints.values() if endpoint.url]
+            if len(addressed) > 1:
+                raise InputError(
+                    f"toolset.headers: these would go to every URL in {servers}. Give each its own there."
+                )
+            for endpoint in addressed:
+                endpoint.headers = {**endpoint.headers, **headers}
+
+    def server(self, episode: EpisodeContext) -> Any:
+        return self.endpoints
+
+    def variant(self, episode: EpisodeContext) -> Any:
+        """A servers file's commands, like `toolset.command`, count without their folders."""
+        if not self._from_file:
+            return None
+        return [[_FOLDERS.sub("", word) for word in each.command] for each in self.endpoints.values()]
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        raise InputError("toolset.command: a quotation mark is never closed.") from None
+    if not words:
+        raise InputError("toolset.command: the command is empty.")
+    if re.match(r"https?://", words[0]):
+        raise InputError("toolset.command: this is an address. Give it as toolset.url.")
+    if re.match(r"\w+=", words[0]) or {"|", "&&", ";", ">", "<"} & set(words):
+        raise InputError("toolset.command: no shell runs it. Use toolset.env for variables, or sh -c '…'.")
+    return [str(Path.home() / word[2:]) if word.startswith("~/") else word for word in words]
+
+
+def _check(env: Sequence[str], headers: Mapping[str, str]) -> None:
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise InputError("toolset.env: list the variables' names alone, and export their values.")
+        if name not in os.environ:
+            raise InputError(f"toolset.env: the variable {name} is not set.")
+    for name, text in headers.items():
+        if SECRET_NAME.search(name) and not VARIABLE.search(text):
+            raise InputError(
+                f"toolset.headers.{name}: the config is recorded. Export the secret, and write $ITS_NAME here, "
+                "in single quotes."
+            )
