@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from inspect import ismodule
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -45,7 +46,8 @@ def test_every_moved_module_and_name_leads_to_its_new_place():
         assert resolve_name(f"cuelab.{old}") is resolve_name(f"cuelab.{new}"), old
     for old, new in MOVED["modules"].items():
         was, now = resolve_name(f"cuelab.{old}"), resolve_name(f"cuelab.{new}")
-        kept = [name for name in vars(now) if name[0] != "_" and f"{old}.{name}" not in MOVED["names"]]
+        own = (name for name, value in vars(now).items() if name[0] != "_" and not ismodule(value))
+        kept = [name for name in own if f"{old}.{name}" not in MOVED["names"]]
         assert all(getattr(was, name) is getattr(now, name) for name in kept), old
 
 

@@ -22,6 +22,7 @@ from cuelab.sim.records.database import Database, now
 from cuelab.sim.records.doubts import scoring_stamp
 from cuelab.sim.records.rows import Arm, Call, Episode, Run, Score, Study, Task, identity
 from cuelab.sim.records.totals import totals
+from cuelab.toolsets.magic.cards.corpus import CardCorpus
 
 TARGET_SECONDS = 10
 FACTORS = {
@@ -41,6 +42,8 @@ def write_study(path, episodes, repeats):
             db.texts.put_json({"model": {}, "toolset": {"offer": {"tools": [{"name": "tool"}]}}}),
             db.texts.put_json(vars(PRICE)),
         )
+        scorer = {"_target_": "cuelab.sim.magic.search.scorer.SearchScorer"}
+        scoring = db.texts.put_json({"scorer": scorer, "catalogue": CardCorpus([]).catalogue})
         db.save(Study("large", now()))
         db.save(Run("run", "large", "agent", now(), "python tests/benchmarks/report_speed.py", blank, now()))
         arms = []
@@ -53,7 +56,7 @@ def write_study(path, episodes, repeats):
         for number in range(-(-episodes // len(arms) // repeats)):
             seen = db.texts.put_json({"prompt": f"Made-up task {number}."})
             names = f"t{number}", KINDS[number % 3], None, "tuning"
-            task = Task(identity(number), "large", None, seen, 0, blank, blank, *names)
+            task = Task(identity(number), "large", None, seen, 0, blank, scoring, *names)
             db.save(task)
             ease = draw.uniform(0.2, 0.6)
             for repeat, arm in itertools.product(range(repeats), arms):
