@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from cuelab.agents.budget import Budget, Meter, StopReason
 from cuelab.agents.messages import Conversation, Finish, Reply, ToolCall, UserTurn
-from cuelab.agents.model import ContextOverflowError, Model
+from cuelab.agents.model import ContextOverflowError, Model, SchemaRefusedError
 from cuelab.agents.prompt import Prompt
 from cuelab.agents.unparsed_calls import is_unparsed_call
 from cuelab.toolsets.common.json_text import Json
@@ -56,6 +56,11 @@ class Agent:
     budget: Budget
     schema: Mapping[str, Any] | None = None
     hosted: bool = False
+    stream: bool = False
+    answer_now_in: str = "message"
+    """Or `result`. Some providers refuse a user's message straight after tool results, or answer it with nothing."""
+    ask_again: bool = False
+    """Whether the first empty reply of a phase is asked for once more."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
     meter = Meter(agent.budget)
     turns: list[UserTurn | Reply] = [opening]
     closing: StopReason | None = None
-    answer = ""
+    answer, schema, ask_again = "", agent.schema, agent.ask_again
 
     async def use(call: ToolCall) -> ToolResult:
         nonlocal closing
@@ -86,13 +91,18 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
 
     while not (limit := meter.exhausted()):
         conversation = Conversation(
-            agent.system, agent.tools, turns, closing is None, agent.schema, agent.hosted
+            agent.system, agent.tools, turns, closing is None, schema, agent.hosted, agent.stream
         )
         request = agent.model.request(conversation)
         try:
             reply, seconds = await calls.model(request, meter.seconds_left, use)
         except ContextOverflowError:
             return Ending(StopReason.CONTEXT, answer)
+        except SchemaRefusedError:
+            if schema is None:
+                raise
+            schema = None
+            continue
         except OutOfTimeError:
             return Ending(StopReason.SECONDS, answer)
         usage = reply.counted(request)
@@ -100,6 +110,10 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
         meter.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
         meter.seconds += seconds
         answer = reply.text
+        empty = reply.finish is Finish.END and not (reply.tool_calls or answer.strip())
+        if empty and ask_again and not meter.exhausted():
+            ask_again = False
+            continue
 
         if reply.finish in _UNSAFE_TO_CALL or not (reply.tool_calls or reply.finish is Finish.PAUSE):
             for call in reply.tool_calls:
@@ -118,8 +132,16 @@ async def converse(agent: Agent, calls: Calls, opening: UserTurn) -> Ending:
         if results:
             if meter.turns + 1 == agent.budget.turns:
                 closing = closing or StopReason.TURNS
-            turns.append(UserTurn(agent.prompt.render("answer_now") if closing else "", results=results))
+            turns.append(_closing(agent, results) if closing else UserTurn(results=results))
     return Ending(limit, answer)
+
+
+def _closing(agent: Agent, results: list[tuple[ToolCall, ToolResult]]) -> UserTurn:
+    words = agent.prompt.render("answer_now")
+    if agent.answer_now_in == "message":
+        return UserTurn(words, results=results)
+    call, last = results[-1]
+    return UserTurn(results=[*results[:-1], (call, replace(last, text=f"{last.text}\n\n{words}"))])
 
 
 def _answerable(calls: Sequence[ToolCall], turns: Sequence[UserTurn | Reply]) -> list[ToolCall]:

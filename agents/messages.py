@@ -13,6 +13,7 @@ from cuelab.toolsets.common.json_text import Json, well_formed
 from cuelab.toolsets.tools import ToolDefinition, ToolResult
 
 MAX_ARGUMENT_DEPTH = 32
+_NO_ARGUMENTS = ("", "null")
 
 
 class Finish(StrEnum):
@@ -35,8 +36,8 @@ class ToolCall:
     """As the model wrote them, which need not be JSON."""
 
     def parsed(self) -> Json:
-        if not self.arguments.strip():
-            raise ToolError("The arguments are empty. Send a JSON object.")
+        if self.arguments.strip() in _NO_ARGUMENTS:
+            return {}
         try:
             value = json.loads(self.arguments, parse_constant=_no_constant)
             too_deep = _depth(value) > MAX_ARGUMENT_DEPTH
@@ -63,7 +64,7 @@ def _well_written(call: ToolCall) -> bool:
         call.parsed()
     except ToolError:
         return False
-    return True
+    return call.arguments.strip() not in _NO_ARGUMENTS
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Reply:
     served_model: str | None = None
     raw: Any = None
     """The provider's own JSON, from which an adapter replays thinking and reasoning unchanged."""
+    first_token_ms: float | None = field(default=None, compare=False)
+    """Of a streamed reply. It is recorded with the call, so that the reply is the same streamed or not."""
 
     def counted(self, request: Json) -> Usage:
         """The usage that limits are held on: as reported, or else estimated."""
@@ -84,7 +87,7 @@ class Reply:
 
     def to_json(self) -> Json:
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "first_token_ms"},
             "tool_calls": [vars(call) for call in self.tool_calls],
             "usage": vars(self.usage),
         }
@@ -130,6 +133,7 @@ class Conversation:
     """The JSON schema of the answer, for structured output."""
     hosted: bool = False
     """The provider calls the tools itself, so the request names their server in place of them."""
+    stream: bool = False
 
 
 def _no_constant(name: str) -> None:

@@ -38,6 +38,10 @@ class ContextOverflowError(ProviderError):
     """The conversation does not fit the model."""
 
 
+class SchemaRefusedError(ProviderError):
+    """The provider does not take the answer's JSON schema, or not beside tools."""
+
+
 class Model(ABC):
     """One attempt at one reply. Retries, limits, prices and records are the runner's."""
 
@@ -56,6 +60,9 @@ class Model(ABC):
     """False for a program, so that no report presents its results as a language model's."""
     hosts_tools = False
     """Whether its provider can run the tool loop, for `model.loop=provider`."""
+
+    max_tools: int | None = None
+    """The most tools that its provider takes in a request."""
 
     def request(self, conversation: Conversation) -> Json:
         """The request that is recorded and then passed to `send`. Adapters return their wire format."""

@@ -76,12 +76,20 @@ class PriceList:
         return (tokens * max(price.input, price.cached, price.cache_write) + max_tokens * price.output) / 1e6
 
 
+def cost_of(usage: Usage, price: Price | None) -> float | None:
+    return price.cost(usage) if price and usage.billed_usd is None else usage.billed_usd
+
+
 def lookup_prices(provider: str, model: str) -> tuple[PriceList | None, int | None]:
-    """A model's prices and context window, from the offline table of genai-prices."""
+    """A model's prices and context window, from the offline table of genai-prices.
+
+    `provider` is an id there, or an address.
+    """
     import genai_prices
 
+    where: dict[str, Any] = {"provider_api_url" if "://" in provider else "provider_id": provider}
     try:
-        found = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), model, provider_id=provider)
+        found = genai_prices.calc_price(genai_prices.Usage(input_tokens=0), model, **where)
     except LookupError:
         return None, None
     fresh, cached, written, output = (

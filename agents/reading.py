@@ -13,6 +13,8 @@ from cuelab.agents.loop import Agent, Calls, Ending, converse
 from cuelab.agents.messages import UserTurn
 
 _SEPARATOR = "\n\n"
+_SMALLER = 0.55
+"""A little over half, since cuts fall between records."""
 
 
 def split(document: str, part_characters: int) -> list[str]:
@@ -26,23 +28,32 @@ def split(document: str, part_characters: int) -> list[str]:
 
 
 async def answer(
-    agent: Agent, calls: Calls, request: str, parts: Sequence[str], part_characters: int
+    agent: Agent, calls: Calls, request: str, parts: Sequence[str], part_characters: int, resplits: int = 0
 ) -> Ending:
-    merging = False
-    while len(parts) > 1:
-        shortlist: list[str] = []
-        for number, part in enumerate(parts, 1):
-            text = agent.prompt.render("part", request=request, part=number, parts=len(parts))
-            ending = await converse(agent, calls, UserTurn(text, part))
-            if ending.reason is StopReason.CONTEXT:
-                return ending
-            shortlist += _named(part, ending.answer)
+    """After an overflow, what is still to be read is cut smaller, up to `resplits` times."""
+    merging, read = False, 0
+    shortlist: list[str] = []
+    while True:
+        part, last = parts[read] if parts else "", len(parts) <= 1
+        if last:
+            text = agent.prompt.render("merge", request=request) if merging else request
+        else:
+            text = agent.prompt.render("part", request=request, part=read + 1, parts=len(parts))
+        ending = await converse(agent, calls, UserTurn(text, part))
+        if ending.reason is StopReason.CONTEXT and resplits and _SEPARATOR in part:
+            resplits, part_characters = resplits - 1, int(len(part) * _SMALLER)
+            parts = [*parts[:read], *split(_SEPARATOR.join(parts[read:]), part_characters)]
+            continue
+        if last or ending.reason is StopReason.CONTEXT:
+            return ending
+        shortlist += _named(part, ending.answer)
+        if (read := read + 1) < len(parts):
+            continue
         if not shortlist:
             return ending
         # A model that names everything would never get down to one part, so each round must drop one.
-        parts, merging = split(_SEPARATOR.join(shortlist), part_characters)[: len(parts) - 1], True
-    text = agent.prompt.render("merge", request=request) if merging else request
-    return await converse(agent, calls, UserTurn(text, parts[0] if parts else ""))
+        parts = split(_SEPARATOR.join(shortlist), part_characters)[: len(parts) - 1]
+        merging, read, shortlist = True, 0, []
 
 
 def _named(part: str, reply: str) -> list[str]:

@@ -22,20 +22,26 @@ class TextTools(Model):
         system = conversation.system
         if conversation.tools and not conversation.tools_allowed:
             return self._model.request(
-                Conversation(system, (), [self._closing(conversation)], schema=conversation.schema)
+                Conversation(
+                    system,
+                    (),
+                    [self._closing(conversation)],
+                    schema=conversation.schema,
+                    stream=conversation.stream,
+                )
             )
         if conversation.tools:
             tools = listing(conversation.tools)
             system = f"{system}\n\n{self._prompt.render('text_tools', tools=tools)}".strip()
         turns = [self._plain(turn) for turn in conversation.turns]
         schema = None if conversation.tools else conversation.schema
-        return self._model.request(Conversation(system, (), turns, schema=schema))
+        return self._model.request(Conversation(system, (), turns, schema=schema, stream=conversation.stream))
 
     async def send(self, request: Json) -> Reply:
         reply = await self._model.send(request)
         bare = _BARE.match(reply.text)
         bodies = _TAGGED.findall(reply.text) or ([bare[1]] if bare else [])
-        calls = [call for body in bodies for call in _calls(body.strip())]
+        calls = [call for body in bodies for call in calls_in(body.strip())]
         if not calls:
             return replace(reply, tool_calls=())
         return replace(
@@ -60,7 +66,7 @@ class TextTools(Model):
         )
 
 
-def _calls(body: str) -> list[ToolCall]:
+def calls_in(body: str) -> list[ToolCall]:
     """A call that cannot be read is still a call, so that the model is told what was wrong with it."""
     try:
         value, _ = json_at(f"{body}]")  # Small models often leave the list open.

@@ -20,6 +20,8 @@ class Usage:
     """Includes `reasoning_tokens`."""
     reasoning_tokens: int | None = None
     estimated: bool = False
+    billed_usd: float | None = None
+    """The cost, where the provider states it. It then takes the place of tokens times prices."""
 
     @property
     def complete(self) -> bool:

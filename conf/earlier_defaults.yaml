@@ -1,7 +1,15 @@
 # The defaults that older studies keep. Under each edition stand the packaged files whose values were other than
 # today's, with the values that they had. When a default changes, add its old value to every edition that lacks it.
 "0001":
+  model/anthropic: {max_tokens: 4096}
+  model/openai: {max_tokens: 4096}
+  room/goldfish: {max_tokens: 4096}
   common:
+    model:
+      answer_now_in: message
+      ask_again: false
+    toolset:
+      part_share: null
     tasks:
       match: contains
       split_by: id

@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 import json
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from cuelab.agents.providers import hosted
 from cuelab.agents.providers.anthropic_batches import AnthropicBatches
 from cuelab.agents.providers.batches import BatchApi
 from cuelab.agents.providers.hosted import ANTHROPIC_HEADERS
+from cuelab.agents.providers.streams import fold_messages
 from cuelab.agents.providers.wire import WireModel, as_text, count
 from cuelab.agents.usage import Usage
 from cuelab.toolsets.common.json_text import Json
@@ -44,8 +46,10 @@ class AnthropicModel(WireModel):
         effort: str | None,
         timeout: float,
         cache: bool,
+        headers: Mapping[str, str] = {},
+        extra_body: Mapping[str, Any] = {},
     ) -> None:
-        super().__init__(name, base_url, api_key_env, max_tokens, effort, timeout)
+        super().__init__(name, base_url, api_key_env, max_tokens, effort, timeout, headers, extra_body)
         self._breakpoint = {"cache_control": {"type": "ephemeral"}} if cache else {}
 
     def open_client(self, **options: Any) -> Any:
@@ -81,7 +85,10 @@ class AnthropicModel(WireModel):
         body["messages"] = [
             _assistant(turn) if isinstance(turn, Reply) else self._user(turn) for turn in conversation.turns
         ]
-        return body
+        return self.completed(body, conversation)
+
+    def fold(self, events: Sequence[Json]) -> Json | None:
+        return fold_messages(events)
 
     def parse(self, body: Json) -> Reply | None:
         if (blocks := body.get("content")) is None:

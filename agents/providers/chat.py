@@ -1,36 +1,36 @@
 """OpenAI-compatible Chat Completions: llama.cpp, vLLM, Ollama, OpenRouter."""
 
-import os
-from functools import cached_property
-
-import openai
+import json
+import re
+from collections.abc import Sequence
+from itertools import repeat
+from typing import ClassVar
 
 from cuelab.agents.messages import Conversation, Finish, Joined, Reply, ToolCall, UserTurn
-from cuelab.agents.providers.responses import OpenAIWireModel
+from cuelab.agents.providers.failures import BadCallError
+from cuelab.agents.providers.openai_wire import OpenAIWireModel
+from cuelab.agents.providers.streams import fold_chat
 from cuelab.agents.providers.wire import as_text
-from cuelab.toolsets.common.json_text import Json
+from cuelab.agents.text_tools import calls_in
+from cuelab.toolsets.common.json_text import Json, well_formed
 
-_FINISHES = {"tool_calls": Finish.TOOL_CALLS, "length": Finish.MAX_TOKENS, "content_filter": Finish.REFUSAL}
+_FINISHES = {
+    "tool_calls": Finish.TOOL_CALLS,
+    "length": Finish.MAX_TOKENS,
+    "content_filter": Finish.REFUSAL,
+    "model_length": Finish.CONTEXT,
+}
+_OPENAI_REASONING = re.compile(r"o\d|gpt-([5-9]|\d\d)\b")
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 
 
 class ChatModel(OpenAIWireModel):
     path = "/chat/completions"
-
-    @cached_property
-    def request_options(self) -> Json:
-        """The SDK fills headers from OPENAI_* variables. They belong to OpenAI, not to this server."""
-        custom = [
-            line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        ]
-        headers: Json = {
-            name: openai.omit for name in (*custom, "OpenAI-Organization", "OpenAI-Project") if name
-        }
-        headers["Authorization"] = f"Bearer {self.api_key or 'none'}"
-        return {"security": {"bearer_auth": True}, "headers": headers}
+    stream_keys: ClassVar[Json] = {"stream": True, "stream_options": {"include_usage": True}}
 
     def request(self, conversation: Conversation) -> Json:
-        body: Json = {"model": self.name, "max_tokens": self.max_tokens, **self.sampling}
+        limit = "max_completion_tokens" if _OPENAI_REASONING.match(self.name) else "max_tokens"
+        body: Json = {"model": self.name, limit: self.max_tokens, **self.sampling}
         if self.effort:
             body["reasoning_effort"] = self.effort
         # Local servers enforce a schema by grammar, which would leave the model no way to call a tool.
@@ -48,12 +48,28 @@ class ChatModel(OpenAIWireModel):
         body["messages"] = [{"role": "system", "content": conversation.system}] if conversation.system else []
         for turn in conversation.turns:
             body["messages"] += [_assistant(turn)] if isinstance(turn, Reply) else _user(turn)
-        return body
+        return self.completed(body, conversation)
+
+    def fold(self, events: Sequence[Json]) -> Json | None:
+        return fold_chat(events)
+
+    async def send(self, request: Json) -> Reply:
+        try:
+            return await super().send(request)
+        except BadCallError as error:
+            # The call goes to its tool as the model wrote it, so that the model is told what is wrong with it.
+            body = well_formed(json.loads(error.body))
+            written = as_text(body.get("error", body).get("failed_generation"))
+            calls = calls_in(written) or [ToolCall("", "", written)]
+            return Reply(tool_calls=calls, finish=Finish.TOOL_CALLS, raw=body)
 
     def parse(self, body: Json) -> Reply | None:
         if not body.get("choices") or (choice := body["choices"][0]).get("finish_reason") == "error":
             return None
-        message, calls = choice["message"], []
+        message, calls = choice.get("message") or {}, []
+        malformed = "malformed_function_call" in as_text(choice.get("finish_reason")).lower()  # Gemini
+        if not (message or malformed):
+            return None
         for call in message.get("tool_calls") or ():
             function = call.get("function") or {}
             calls.append(
@@ -63,6 +79,8 @@ class ChatModel(OpenAIWireModel):
         if isinstance(content, list):
             content = "\n".join(as_text(part.get("text")) for part in content if part.get("type") == "text")
         finish = _FINISHES.get(choice.get("finish_reason") or "", Finish.END)
+        if malformed and not calls:
+            calls, finish = [ToolCall("", "", as_text(content))], Finish.TOOL_CALLS
         return Reply(
             text=as_text(content),
             tool_calls=calls,
@@ -74,7 +92,7 @@ class ChatModel(OpenAIWireModel):
 
 
 def _assistant(reply: Reply) -> Json:
-    original = reply.raw["choices"][0]["message"]
+    original = reply.raw.get("choices", [{}])[0].get("message") or {}
     message = {"role": "assistant", "content": original.get("content") or ""}
     message |= {key: original[key] for key in _REASONING_FIELDS if original.get(key) is not None}
     if reply.tool_calls:
@@ -85,7 +103,7 @@ def _assistant(reply: Reply) -> Json:
                 "type": "function",
                 "function": {"name": call.name, "arguments": call.replayed()},
             }
-            for raw, call in zip(original["tool_calls"], reply.tool_calls, strict=True)
+            for raw, call in zip(original.get("tool_calls") or repeat({}), reply.tool_calls, strict=False)
         ]
     return message
 

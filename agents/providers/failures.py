@@ -3,8 +3,9 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from tenacity import (
@@ -15,50 +16,101 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from cuelab.agents.model import ContextOverflowError, FatalProviderError, ProviderError
+from cuelab.agents.model import ContextOverflowError, FatalProviderError, ProviderError, SchemaRefusedError
 
 MAX_RETRY_AFTER_SECONDS = 600
+_LONGEST_RATE_WAIT_SECONDS = 32
 
-_NO_MONEY = re.compile(
-    r"credit balance|insufficient[_ ](quota|credits)|credit_balance_exhausted|billing_(not_active|error)"
-    r"|spend(ing)?[_ ]limit|api usage limits|organization_on_hold",
-    re.IGNORECASE,
-)
-_OVERFLOW = re.compile(
-    r"context[_ ](length|window|size|limit)|exceed_context|prompt is too long|maximum model length",
-    re.IGNORECASE,
-)
-_NO_TOOLS = re.compile(
-    r"(communicating with|connect(ing)? to|tool list from) (the )?MCP server", re.IGNORECASE
+
+class BadCallError(ProviderError):
+    """The provider refused a tool call that its own model wrote."""
+
+    body = ""
+
+
+@dataclass(frozen=True)
+class _Rule:
+    statuses: Collection[int]
+    words: str
+    """A pattern that the body holds. An empty one fits any body."""
+    error: type[ProviderError]
+    meaning: str = ""
+    retry: bool = False
+    rate_limited: bool = False
+
+
+_ANY, _REFUSED, _FAILED = range(1000), (200, 400, 413, 422), range(500, 600)
+_NO_MONEY = "the balance is empty or a spend limit is reached"
+_BAD_KEY = "the provider rejected the API key"
+_NO_MODEL = "the provider has no such model.name or model.base_url"
+_NO_TOOLS = "the provider could not reach the tools at public_url"
+_CROWDED = "the server's context is shared and full; lower concurrency"
+# The first rule that fits decides. Status 200 stands for an error inside a reply or a stream.
+_RULES = (
+    # This body quotes the model, who may have written any of the words below. Groq.
+    _Rule((200, 400), r'"code": *"tool_use_failed"', BadCallError),
+    # Load that reads like an empty balance or an overflow: DashScope, OpenRouter, Groq, llama.cpp.
+    _Rule(_ANY, "#token-limit|in_flight_budget_exhausted", ProviderError, retry=True, rate_limited=True),
+    _Rule((200, 413), "rate_limit_exceeded", ProviderError, retry=True, rate_limited=True),
+    _Rule((200, 500), "context size has been exceeded", ProviderError, _CROWDED, retry=True),
+    # Nothing can work until the user acts.
+    _Rule((402,), "", FatalProviderError, _NO_MONEY),
+    _Rule(
+        _ANY,
+        "credit.balance|insufficient.(quota|credits)|billing_(not_active|error)",
+        FatalProviderError,
+        _NO_MONEY,
+    ),
+    _Rule(_ANY, "spend(ing)?.limit|api usage limits|organization_on_hold", FatalProviderError, _NO_MONEY),
+    _Rule(_ANY, "exceeded_current_quota_error", FatalProviderError, _NO_MONEY),  # Kimi
+    _Rule((403,), "flagged", ProviderError),  # OpenRouter's moderation, of this request alone
+    _Rule((401, 403), "", FatalProviderError, _BAD_KEY),
+    _Rule(
+        _REFUSED, "incorrect api key|api.key.(not valid|invalid)|valid api key", FatalProviderError, _BAD_KEY
+    ),  # xAI, Gemini
+    _Rule((404,), "", FatalProviderError, _NO_MODEL),
+    _Rule(_REFUSED, "model_not_found", FatalProviderError, _NO_MODEL),
+    # A provider's own tool loop.
+    _Rule((424,), "", ProviderError, _NO_TOOLS, retry=True),
+    _Rule(
+        (400,),
+        "(communicating with|connect(ing)? to|tool list from) (the )?MCP server",
+        ProviderError,
+        _NO_TOOLS,
+        retry=True,
+    ),
+    _Rule((429,), "", ProviderError, retry=True, rate_limited=True),
+    # The conversation does not fit.
+    _Rule((413,), "", ContextOverflowError),
+    _Rule(
+        _ANY, "context[_ ](length|window|size|limit)|exceed_context|prompt is too long", ContextOverflowError
+    ),
+    _Rule(
+        _ANY, "maximum model length|too_many_prompt_tokens|exceeded model token limit", ContextOverflowError
+    ),
+    _Rule(_ANY, "input token count.{0,40}exceeds|maximum prompt length", ContextOverflowError),  # Gemini, xAI
+    _Rule((400, 422), r"response_format|json[ _]mode|json_schema", SchemaRefusedError),  # DeepSeek, Groq
+    _Rule((200, 408, 409, *_FAILED), "", ProviderError, retry=True),
+    _Rule(_ANY, "", ProviderError),
 )
 _worth_retrying = retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retry)
 _backoff = wait_random_exponential(multiplier=0.5, min=0.1, max=30)
 
 
 def classify_error(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
-    """The error for a failed response. Status 200 stands for an error inside a reply."""
-    error = _classify(status, body, headers)
+    """The error for a failed response."""
+    rule = next(
+        rule for rule in _RULES if status in rule.statuses and re.search(rule.words, body, re.IGNORECASE)
+    )
+    message, wait = f"HTTP {status}: {' '.join(body.split())[:600]}", _retry_after(headers)
+    if rule.retry and wait is not None and wait > MAX_RETRY_AFTER_SECONDS:
+        rule = _Rule(_ANY, "", FatalProviderError, f"the provider asks for a wait of {wait:,.0f} seconds")
+    message = f"{rule.meaning} ({message})" if rule.meaning else message
+    error = rule.error(message, retry=rule.retry, retry_after=wait, rate_limited=rule.rate_limited)
     error.status = status
+    if isinstance(error, BadCallError):
+        error.body = body
     return error
-
-
-def _classify(status: int, body: str, headers: Mapping[str, str]) -> ProviderError:
-    message = f"HTTP {status}: {' '.join(body.split())[:600]}"
-    if status == 402 or _NO_MONEY.search(body):
-        return FatalProviderError(f"the balance is empty or a spend limit is reached ({message})")
-    if status == 401 or (status == 403 and "flagged" not in body):
-        return FatalProviderError(f"the provider rejected the API key ({message})")
-    if status == 404:
-        return FatalProviderError(f"the provider has no such model.name or model.base_url ({message})")
-    if status == 424 or (status == 400 and _NO_TOOLS.search(body)):
-        return ProviderError(f"the provider could not reach the tools at public_url ({message})", retry=True)
-    if status == 413 or (status != 429 and _OVERFLOW.search(body)):
-        return ContextOverflowError(message)
-    wait = _retry_after(headers)
-    if wait is not None and wait > MAX_RETRY_AFTER_SECONDS:
-        return FatalProviderError(f"the provider asks for a wait of {wait:,.0f} seconds ({message})")
-    retry = status in (200, 408, 409, 429) or status >= 500
-    return ProviderError(message, retry=retry, retry_after=wait, rate_limited=status == 429)
 
 
 def retrying(retries: int) -> AsyncRetrying:
@@ -71,15 +123,21 @@ def retrying(retries: int) -> AsyncRetrying:
 
 
 def _wait(state: RetryCallState) -> float:
-    asked: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-    return _backoff(state) if asked is None else asked
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, ProviderError), "nothing else is retried"
+    if not error.rate_limited:
+        return _backoff(state) if error.retry_after is None else error.retry_after
+    # From one second, five waits outlast a limit that is counted by the minute.
+    first = error.retry_after or 1.0
+    return max(first, min(_LONGEST_RATE_WAIT_SECONDS, first * 3.0 ** (state.attempt_number - 1)))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The longest wait that any header asks for."""
+    waits = []
     for header, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[header]) * scale):
-                return max(0.0, seconds)
+            waits.append(float(headers[header]) * scale)
     with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+        waits.append(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return max((max(0.0, wait) for wait in waits if math.isfinite(wait)), default=None)

@@ -1,59 +1,19 @@
 """OpenAI Responses."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
-from types import ModuleType
-from typing import Any, ClassVar
-
-import openai
 
 from cuelab.agents.messages import Conversation, Finish, Reply, ToolCall, UserTurn
 from cuelab.agents.providers import hosted
 from cuelab.agents.providers.batches import BatchApi
 from cuelab.agents.providers.openai_batches import OpenAIBatches
-from cuelab.agents.providers.wire import WireModel, as_text, count
-from cuelab.agents.usage import Usage
+from cuelab.agents.providers.openai_wire import OpenAIWireModel
+from cuelab.agents.providers.streams import fold_responses
+from cuelab.agents.providers.wire import as_text
 from cuelab.toolsets.common.json_text import Json
 
 _INCOMPLETE = {"max_output_tokens": Finish.MAX_TOKENS, "content_filter": Finish.REFUSAL}
-
-
-class OpenAIWireModel(WireModel):
-    """What Responses and Chat Completions have in common."""
-
-    sdk: ClassVar[ModuleType] = openai
-    efforts = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-
-    def __init__(
-        self,
-        name: str | None,
-        base_url: str | None,
-        api_key_env: str | None,
-        max_tokens: int,
-        effort: str | None,
-        timeout: float,
-        temperature: float | None,
-    ) -> None:
-        super().__init__(name, base_url, api_key_env, max_tokens, effort, timeout)
-        self.sampling = {} if temperature is None else {"temperature": temperature}
-
-    def open_client(self, **options: Any) -> Any:
-        return openai.AsyncOpenAI(**options)
-
-    @cached_property
-    def request_options(self) -> Json:
-        return {"security": {"bearer_auth": True}}
-
-    @staticmethod
-    def usage(body: Json, sent: str, received: str) -> Usage:
-        usage = body.get("usage")
-        return Usage(
-            input_tokens=count(usage, f"{sent}_tokens"),
-            cached_tokens=count(usage, f"{sent}_tokens_details", "cached_tokens"),
-            cache_write_tokens=count(usage, f"{sent}_tokens_details", "cache_write_tokens"),
-            output_tokens=count(usage, f"{received}_tokens"),
-            reasoning_tokens=count(usage, f"{received}_tokens_details", "reasoning_tokens"),
-        )
 
 
 class ResponsesModel(OpenAIWireModel):
@@ -69,6 +29,8 @@ class ResponsesModel(OpenAIWireModel):
             "model": self.name,
             "max_output_tokens": self.max_tokens,
             "store": False,
+            # With nothing stored, reasoning can be replayed only from this. Azure sends it only when asked.
+            "include": ["reasoning.encrypted_content"],
             **self.sampling,
         }
         if self.effort:
@@ -104,14 +66,20 @@ class ResponsesModel(OpenAIWireModel):
             for turn in conversation.turns
             for item in (_assistant(turn) if isinstance(turn, Reply) else self._user(turn))
         ]
-        return body
+        return self.completed(body, conversation)
+
+    def fold(self, events: Sequence[Json]) -> Json | None:
+        return fold_responses(events)
 
     def parse(self, body: Json) -> Reply | None:
         if (items := body.get("output")) is None or body.get("status") in ("failed", "cancelled"):
             return None
         messages = (item for item in hosted.after_calls(items) if item["type"] == "message")
-        parts = [part for message in messages for part in message.get("content") or ()]
-        finish = _INCOMPLETE.get((body.get("incomplete_details") or {}).get("reason") or "", Finish.END)
+        answers = (message for message in messages if message.get("phase") != "commentary")
+        parts = [part for message in answers for part in message.get("content") or ()]
+        reason = (body.get("incomplete_details") or {}).get("reason") or ""
+        unfinished = reason or body.get("status") == "incomplete"
+        finish = _INCOMPLETE.get(reason, Finish.INVALID) if unfinished else Finish.END
         return Reply(
             text="\n".join(as_text(part.get("text", part.get("refusal"))) for part in parts),
             tool_calls=[

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 from cuelab.agents.budget import Budget
 from cuelab.agents.loop import Agent
@@ -17,14 +18,16 @@ from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.ablation import AblatedTools, Cue
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.mcp.connection import Connection
 from cuelab.toolsets.tools import ToolListing
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
 ASSUMED_CONTEXT_TOKENS = 32_000
-# Terse text runs to about 3.3 characters a token. The margin keeps a part inside the context of any tokeniser.
+# Terse text runs to between 2.4 and 3.3 characters a token. `toolset.part_share` leaves the margin.
 _CHARACTERS_PER_TOKEN = 2.5
 _PROMPT_TOKENS = 1000
+_MAX_RESPLITS = 3
 OMISSION_SWEEPS = ("each_tool", "each_sentence")
 _split = lru_cache(maxsize=8)(split)
 
@@ -88,7 +91,7 @@ class ArmRun:
     @cached_property
     def prompt(self) -> Prompt:
         """Only the templates that this arm can use, so that an edit to another is no new arm."""
-        used = ["system", *(["part", "merge"] if len(self.parts) > 1 else [])]
+        used = ["system", *(["part", "merge"] if len(self.parts) > 1 or self.resplits else [])]
         if self.ablated.offer.tools and self.config.model.tool_format == "text":
             used += ["text_tools", "text_result", "text_answer_now"]
         templates = {
@@ -114,7 +117,11 @@ class ArmRun:
 
     @cached_property
     def part_characters(self) -> int:
-        room = (self.context_tokens or ASSUMED_CONTEXT_TOKENS) - self.model.max_tokens - _PROMPT_TOKENS
+        context = self.context_tokens or ASSUMED_CONTEXT_TOKENS
+        room: float = context - self.model.max_tokens - _PROMPT_TOKENS
+        if share := self.config.toolset.part_share:
+            dearer = [start for start, _ in self.model.prices.tiers[1:]] if self.model.prices else []
+            room = min(room, share * min([context, *dearer]))
         tokens = self.config.toolset.part_tokens or room
         if self.served.document and tokens < 100:
             raise InputError("model.context_tokens: leaves no room to read in. Lower model.max_tokens.")
@@ -123,6 +130,21 @@ class ArmRun:
     @cached_property
     def parts(self) -> list[str]:
         return _split(self.served.document, self.part_characters) if self.served.document else []
+
+    @cached_property
+    def resplits(self) -> int:
+        return _MAX_RESPLITS if self.served.document and self.config.toolset.part_share else 0
+
+    @cached_property
+    def manner(self) -> Json:
+        """How the loop asks, where that can apply and is not as in the first release."""
+        model, manner = self.config.model, dict[str, Any]()
+        native = self.ablated.offer.tools and model.tool_format == "native" and not self.hosted
+        if native and model.answer_now_in != "message":
+            manner["answer_now_in"] = model.answer_now_in
+        if model.ask_again and not self.hosted:
+            manner["ask_again"] = True
+        return manner
 
     def agent(self, task: Task) -> Agent:
         return self._agents[task.answer_format]
@@ -142,12 +164,26 @@ class ArmRun:
                 offer.instructions,
             )
             system = "\n\n".join(filter(None, paragraphs))
-            agents[name] = Agent(model, system, offer.tools, self.prompt, self.budget, hosted=self.hosted)
+            agents[name] = Agent(
+                model,
+                system,
+                offer.tools,
+                self.prompt,
+                self.budget,
+                hosted=self.hosted,
+                stream=self.config.model.stream and not self.batched,
+                **self.manner,
+            )
         return agents
 
     def check(self) -> None:
         """Renders every template, since a mistake in a rare one would otherwise show only mid-study."""
         self.agent(self.setup.tasks[0])
+        tools, most = len(self.ablated.offer.tools), self.model.max_tools
+        if most and tools > most and self.config.model.tool_format == "native":
+            raise InputError(
+                f"toolset: it has {tools} tools, and {self.model_name} takes {most}. Leave some out."
+            )
         samples = {"request": "", "part": 1, "parts": 2, "name": "", "result": ""}
         for key in self.prompt.sources.keys() - {"system"}:
             self.prompt.render(key, **({} if key in ("refused", "answer_now") else samples))

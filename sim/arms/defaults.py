@@ -6,13 +6,15 @@ from typing import Any
 
 from cuelab.sim.config.compose import recomposed
 from cuelab.sim.config.job import Job
+from cuelab.sim.config.loading import JobLoader
 from cuelab.sim.records.studies import stored_study
 
 
 def with_study_defaults(jobs: Sequence[Job], notify: Callable[[str], None]) -> list[Job]:
     studies = {key: stored_study(*key) for key in {(job.config.db, job.study) for job in jobs}}
     editions = {key: study.defaults for key, study in studies.items() if study}
-    kept = [recomposed(job, editions.get((job.config.db, job.study))) for job in jobs]
+    loaders: dict[object, JobLoader] = {}
+    kept = [recomposed(job, editions.get((job.config.db, job.study)), loaders) for job in jobs]
     newer: dict[str, set[str]] = {}
     for today, job in zip(jobs, kept, strict=True):
         if job is not today:

@@ -44,6 +44,7 @@ def identify(arm_run: ArmRun, one_default_budget: bool, sources: Sources) -> Ide
             _model_settings(arm_run)
             | {"loop": "provider" if arm_run.hosted else None, "class": _class(config.model)}
         ),
+        "manner": arm_run.manner if arm_run.model.language_model else {},
         "prompt": dict(arm_run.prompt.sources),
         "advice": config.toolset.advice.strip() if arm_run.prompt.uses("advice") else None,
         "cue": asdict(arm_run.cue) if arm_run.cue else None,
@@ -135,7 +136,9 @@ def _declared(arm_run: ArmRun, behaviour: Json, budget: Json) -> Declared:
 def _settings(arm_run: ArmRun, behaviour: Json) -> Json:
     """Every key that applies to this arm, with its value."""
     config, taken = arm_run.config, arm_run.setup.environment.toolset.settings
-    model = _model_settings(arm_run) | {"kwargs": config.model.kwargs}
+    model = _model_settings(arm_run) | {"kwargs": config.model.kwargs, "ask_again": config.model.ask_again}
+    if arm_run.ablated.offer.tools:
+        model["answer_now_in"] = config.model.answer_now_in
     toolset = _behavioural(taken) | {
         key: taken[key] for key in (*_LOCATIONS, "env", "headers") if key in taken
     }
@@ -148,6 +151,7 @@ def _settings(arm_run: ArmRun, behaviour: Json) -> Json:
             config.model.context_tokens,
             config.toolset.part_tokens,
         )
+        toolset["part_share"] = config.toolset.part_share
     if behaviour["advice"] is not None:
         toolset["advice"] = behaviour["advice"]
     budget = asdict(arm_run.budget)

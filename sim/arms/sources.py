@@ -22,7 +22,8 @@ from cuelab.toolsets.common.hashing import hash_json
 from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.common.moved import first_path
 from cuelab.toolsets.common.secrets import scrubbed, secrets, without_secret_values
-from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+from cuelab.toolsets.common.variables import expanded
+from cuelab.toolsets.mcp.endpoints import Endpoint
 from cuelab.toolsets.mcp.scripts import command_words, is_script
 from cuelab.toolsets.mcp.toolset import McpToolset
 

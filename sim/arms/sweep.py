@@ -19,6 +19,7 @@ from cuelab.sim.records.rows import identity
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.common.errors import InputError, ToolServerError
 from cuelab.toolsets.common.hashing import hash_json
+from cuelab.toolsets.common.progress import with_progress
 from cuelab.toolsets.mcp.connection import Connection, connect
 from cuelab.toolsets.tools import ToolListing
 
@@ -130,7 +131,7 @@ def _sweep(arm_runs: Sequence[ArmRun], role: str) -> Sweep:
     sweep = Sweep(study, role, Sources.of_study(arm_runs[0].config.db, study))
     one_default = len({arm_run.setup.environment.task_set.tool_calls for arm_run in arm_runs}) == 1
     merged: dict[str, set[str]] = {}
-    for arm_run in arm_runs:
+    for arm_run in with_progress("Checking", arm_runs):
         arm_run.check()
         own = identify(arm_run, one_default, sweep.sources)
         arm_id = identity(sweep.study, role, own.behaviour)

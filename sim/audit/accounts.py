@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from cuelab.agents.messages import Reply
-from cuelab.agents.prices import Price
+from cuelab.agents.prices import Price, cost_of
 from cuelab.agents.usage import TOKEN_COLUMNS
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.audit.hosted import reconcile
@@ -76,7 +76,7 @@ def check_costs(record: EpisodeRecord) -> Iterator[Finding]:
         usage = Reply.from_json(texts.get_json(call.reply)).usage if call.reply else None
         if any(getattr(call, name) != getattr(usage, name, None) for name in TOKEN_COLUMNS):
             yield record.finding("costs", "its token counts are not those of the provider's reply", call)
-        cost = Price(**texts.get_json(call.price)).cost(usage) if call.price and usage else None
+        cost = cost_of(usage, Price(**texts.get_json(call.price)) if call.price else None) if usage else None
         if not _equal(call.cost_usd, cost) or (cost is not None and abs(call.charge - cost * NANO) > 1):
             yield record.finding(
                 "costs", f"it is entered at {call.cost_usd}, and its tokens and price give {cost}", call

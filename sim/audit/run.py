@@ -26,6 +26,7 @@ class Audit:
 
 def audit_study(db: Database, study: str, trust: bool) -> Audit:
     db.texts.verifying = True
+    db.texts.share_values()
     with db.snapshot():
         findings = list(dict.fromkeys(_guarded(_findings(db, study, trust))))
         trusted = all(finding.severity != "error" for finding in findings)

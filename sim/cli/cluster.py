@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from cuelab.sim.arms.defaults import with_study_defaults
-from cuelab.sim.config.compose import Composer, recomposed
+from cuelab.sim.config.compose import Composer
 from cuelab.sim.config.guards import checked_overrides
 from cuelab.sim.config.job import Job
 from cuelab.sim.records.database import Database
@@ -32,7 +32,12 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
     path, study = jobs[0].config.db, jobs[0].study
     with Database(path) as db:
         summary = Summary(path, study, len(wanted), reused=len(wanted & done_episodes(db, study)))
-    work = partial(_run_job, shards.jobs_folder(path), command, jobs[0].edition)
+    work = partial(
+        _run_job,
+        shards.jobs_folder(path),
+        command,
+        [job for job in jobs if not sharding or job.config.shard == 0],
+    )
     try:
         if not summary.finished:
             composer.launch(work, [*checked_overrides(overrides), *sharding])
@@ -53,7 +58,7 @@ def run_elsewhere(composer: Composer, overrides: Sequence[str], command: str) ->
     return 0 if summary.finished else 1
 
 
-def _run_job(folder: Path, command: str, edition: str, config: DictConfig) -> None:
-    job = recomposed(Job.composed(config, HydraConfig.get()), edition)
-    if summary := asyncio.run(shards.run_shard(job, folder, command, warn)):
+def _run_job(folder: Path, command: str, sweep: Sequence[Job], config: DictConfig) -> None:
+    job = Job.composed(config, HydraConfig.get())
+    if summary := asyncio.run(shards.run_shard(job, folder, command, warn, sweep)):
         print_counts(summary)

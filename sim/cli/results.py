@@ -55,7 +55,9 @@ def report(
             if as_json:
                 print_json([{key: row.get(key) for key in (*columns, "intervals")} for row in rows])
             else:
-                write_csv(sys.stdout, columns, ([row.get(key) for key in columns] for row in rows))
+                write_csv(
+                    sys.stdout, columns, ([row.get(key) for key in columns] for row in rows), printed=True
+                )
         else:
             print_report(records, name, grader, {"add_rates": add_rates})
 

@@ -6,11 +6,13 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import hydra
+import yaml
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from cuelab.sim.config import guards
 from cuelab.sim.config.compose import Composer, explained
@@ -18,7 +20,7 @@ from cuelab.sim.config.job import Job
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.memory import uncollected
 
-_PLAIN = {"overrides", "run", "multirun", "config_dir", "config_name"}
+_PLAIN = {"overrides", "run", "multirun", "config_dir", "config_name", "config_path"}
 """With any other flag, Hydra's own command line decides what happens."""
 
 
@@ -50,7 +52,7 @@ def run(arguments: list[str]) -> int:
     # Hydra's parser takes overrides only in one unbroken row, and here flags may stand anywhere.
     parsed = get_args_parser().parse_intermixed_args(arguments)
     overrides = guards.checked_overrides(parsed.overrides)
-    composer = Composer(parsed.config_dir, parsed.config_name or "config")
+    composer = Composer(parsed.config_dir, parsed.config_name or "config", parsed.config_path)
     command = shlex.join(["cuelab", "run", *arguments])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Lets errors through, to be put into one line.
     sweep = _Sweep(composer, command)
@@ -64,7 +66,13 @@ def run(arguments: list[str]) -> int:
         ]
         with explained():
             hydra.main("pkg://cuelab.conf", "config", version_base="1.3")(sweep)()
-    elif (launcher := composer.launcher(overrides, parsed.multirun)) in (None, "cuelab"):
+    elif (launcher := composer.launcher(overrides, parsed.multirun)) in (None, "cuelab") or (
+        launcher == "basic" and parsed.config_path
+    ):
+        if launcher and (master := composer.plain_sweep(overrides)):
+            jobs = composer.jobs(parsed.overrides)
+            _save_configs(master, jobs)
+            return _execute(jobs, command)
         composer.launch(sweep, overrides, multirun=launcher is not None)
     else:
         from cuelab.sim.cli.cluster import run_elsewhere
@@ -74,6 +82,17 @@ def run(arguments: list[str]) -> int:
     return sweep.status
 
 
+def _save_configs(master: DictConfig, jobs: Sequence[Job]) -> None:
+    """Where Hydra keeps them."""
+    with explained():
+        root, dumper = Path(master.hydra.sweep.dir), getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        for number, job in enumerate(jobs):
+            (folder := root / str(number) / ".hydra").mkdir(parents=True, exist_ok=True)
+            for name, value in (("config", job.written), ("overrides", list(job.overrides))):
+                (folder / f"{name}.yaml").write_text(yaml.dump(value, Dumper=dumper, sort_keys=False))
+        OmegaConf.save(master, root / "multirun.yaml")
+
+
 def _execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.arms.defaults import with_study_defaults
     from cuelab.sim.arms.setup import by_study
@@ -81,6 +100,11 @@ def _execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.runner.study import run_study
     from cuelab.toolsets.common.terminal import warn
 
+    if len(files := dict.fromkeys(job.config.db for job in jobs)) > 1:
+        warn(
+            f"db: this sweep writes {len(files)} files ({'; '.join(files)}), and pays for each. If the comma "
+            """is part of one name, stop with Ctrl-C and quote it twice: 'db="…"'."""
+        )
     with uncollected():
         status, studies = 0, by_study(with_study_defaults(jobs, warn))
         gc.freeze()  # Searching the modules and the corpus for garbage would stall the event loop.

@@ -6,10 +6,10 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 
 import yaml
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
@@ -21,15 +21,17 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode, TaskFunction
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cuelab.sim.config import guards
 from cuelab.sim.config.editions import earlier_folder
 from cuelab.sim.config.folder import readable_folder
 from cuelab.sim.config.job import Job, key_of
+from cuelab.sim.config.loading import JobLoader
 from cuelab.sim.config.schema import GROUPS, Config
 from cuelab.toolsets.common.errors import InputError, one_line
+from cuelab.toolsets.common.progress import with_progress
 from hydra_plugins.cuelab_launcher import OneProcessLauncher
 
 _PACKAGED = "pkg://cuelab.conf"
@@ -38,14 +40,24 @@ Plugins.instance().register(OneProcessLauncher)
 
 
 class Composer:
-    def __init__(self, config_dir: str | None = None, config_name: str = "config") -> None:
+    def __init__(
+        self, config_dir: str | None = None, config_name: str = "config", config_path: str | None = None
+    ) -> None:
         setup_globals()
         search_path = create_config_search_path(_PACKAGED)
+        self.config_path = config_path
+        if config_path:
+            address = (
+                config_path if "://" in config_path else f"file://{Path(config_path).expanduser().resolve()}"
+            )
+            if address != _PACKAGED:
+                search_path.prepend("config-path", address, SearchPathQuery(provider="main"))
         self.folder = None if config_dir is None else readable_folder(config_dir)
         if self.folder:
             search_path.prepend("command-line", f"file://{self.folder}", SearchPathQuery(provider="schema"))
         self._search_path = search_path
-        self._loader, self._name = ConfigLoaderImpl(search_path), config_name
+        self._jobs, self._name = JobLoader(search_path, config_name), config_name
+        self._loader = self._jobs.hydra
 
     def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
         """Every arm's config, checked. An experiment makes a sweep with or without `multirun`."""
@@ -56,11 +68,35 @@ class Composer:
                 return self.checked([self._job(arguments)])
             params = [f"{key}={value}" for key, value in (master.hydra.sweeper.get("params") or {}).items()]
             parsed = OverridesParser.create(self._loader).parse_overrides([*params, *arguments])
-            return self.checked([self._job(each) for each in BasicSweeper.split_arguments(parsed, None)[0]])
+            return self.checked(
+                [
+                    self._job(each)
+                    for each in with_progress("Reading", BasicSweeper.split_arguments(parsed, None)[0])
+                ]
+            )
+
+    def plain_sweep(self, overrides: Sequence[str]) -> DictConfig | None:
+        """A sweep's own config, if nothing in it needs Hydra to run each job, which takes five times as long."""
+        files = self.folder.rglob("*.yaml") if self.folder else ()
+        texts = [*overrides, *(file.read_text("utf-8", "replace") for file in files if file.is_file())]
+        if (
+            self.config_path
+            or any("${hydra" in text for text in texts)
+            or any(key_of(each).startswith("hydra") for each in overrides)
+        ):
+            return None
+        with explained():
+            master = self._loader.load_configuration(self._name, list(overrides), RunMode.MULTIRUN)
+        hydra = master.hydra
+        own = hydra.callbacks or hydra.job.env_set or hydra.runtime.choices["hydra/sweeper"] != "basic"
+        own = (
+            own or hydra.output_subdir != ".hydra" or "${hydra.job.num}" not in OmegaConf.to_yaml(hydra.sweep)
+        )
+        return None if own else master
 
     def launcher(self, overrides: Sequence[str], multirun: bool) -> str | None:
         """The launcher's name, or None for a single run. Composing is slow, and seldom needed to tell."""
-        if not self.folder and not any(
+        if not (self.folder or self.config_path) and not any(
             key_of(each).startswith(("hydra", "experiment")) for each in overrides
         ):
             return "cuelab" if multirun else None
@@ -90,17 +126,16 @@ class Composer:
         for job in jobs:
             job.check()
         by_model = {job.choices.get("model"): job for job in jobs}
-        if len(by_model) > 1 and any(key in job.overridden for job in jobs for key in guards.REDIRECTS):
+        if len(by_model) > 1 and guards.is_redirected(jobs, *guards.REDIRECTS):
             homes = (self._job([f"model={name}"]) for name in by_model)
             guards.check_redirects(jobs, list(homes))
         return jobs
 
     def config(self, overrides: Sequence[str]) -> DictConfig:
-        return self._loader.load_configuration(self._name, list(overrides), RunMode.RUN)
+        return self._jobs.config(overrides)
 
     def _job(self, overrides: Sequence[str]) -> Job:
-        config = self.config(overrides)
-        return Job.composed(config, config.hydra)
+        return self._jobs.job(overrides)
 
 
 def _lacks_domain(job: Job) -> bool:
@@ -109,19 +144,27 @@ def _lacks_domain(job: Job) -> bool:
     return documents and "entries" not in job.choices
 
 
-def recomposed(job: Job, edition: str | None) -> Job:
-    """The same overrides and files of the user's, over that edition of the defaults."""
+def recomposed(job: Job, edition: str | None, loaders: dict[object, JobLoader] | None = None) -> Job:
+    """The same overrides and files of the user's, over that edition of the defaults. A sweep shares `loaders`."""
     if edition is None or edition == job.edition:
         return job
-    search_path = ConfigSearchPathImpl()
-    for provider, path in job.search_path:
-        if path == _PACKAGED:
-            search_path.append("earlier defaults", f"file://{earlier_folder(edition, job.config)}")
-        search_path.append(provider, path)
+    key = (tuple(job.search_path), job.config_name, edition, earlier_folder(edition, job.config))
+    loaders = {} if loaders is None else loaders
+    if key not in loaders:
+        loaders[key] = _earlier_loader(*key)
     with explained():
-        loader = ConfigLoaderImpl(search_path)
-        config = loader.load_configuration(job.config_name, list(job.overrides), RunMode.RUN)
-        return Job.composed(config, config.hydra, edition)
+        return loaders[key].job(job.overrides)
+
+
+def _earlier_loader(
+    sources: Sequence[tuple[str, str]], config_name: str, edition: str, folder: Path
+) -> JobLoader:
+    search_path = ConfigSearchPathImpl()
+    for provider, path in sources:
+        if path == _PACKAGED:
+            search_path.append("earlier defaults", f"file://{folder}")
+        search_path.append(provider, path)
+    return JobLoader(search_path, config_name, edition)
 
 
 @contextmanager

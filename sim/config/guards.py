@@ -9,12 +9,13 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from cuelab.sim.config.job import Job, key_of
+from cuelab.sim.config.literal_secrets import check_no_secret
 from cuelab.sim.config.schema import GROUPS
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.secrets import holds_secret
 
 MAX_ARMS = 2000
-REDIRECTS = ("model.base_url", "model.api_key_env")
+REDIRECTS = ("model.base_url", "model.api_key_env", "model.headers")
 # Names that may look like numbers. Hydra reads 2.10 as 2.1, before it learns that the key holds text.
 _TEXT_KEYS = frozenset(
     {"model.name", "model.version", "toolset.version", "engine.model", "engine.revision", "grader.name"}
@@ -22,7 +23,7 @@ _TEXT_KEYS = frozenset(
 _NUMBER_LIKE = re.compile(r"[-+]?[\d._]*\d[\d._]*(?:[eE][-+]?\d+)?")
 # Mappings whose entries the user names. Hydra would want a + before a new one.
 _OPEN = re.compile(
-    r"(\w+\.(scorer\.)?kwargs|(tasks|grader)\.templates|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
+    r"(\w+\.(scorer\.)?kwargs|(tasks|grader)\.templates|model\.(headers|extra_body)|toolset\.(descriptions|prefixes|parameters|parameter_prefixes"
     r"|rename|distractors|headers))[.=]"
 )
 
@@ -45,6 +46,7 @@ def checked_overrides(overrides: Iterable[str]) -> list[str]:
             raise InputError(
                 f"{key}: Hydra cannot read apostrophes, accents or brackets in bare text. {quoted}"
             ) from None
+        check_no_secret(key_of(override), value if parsed.is_sweep_override() else parsed.value())
         if key_of(override) in _TEXT_KEYS and not value.startswith(("'", '"')):
             for typed in (part.strip() for part in value.split(",")):
                 if _NUMBER_LIKE.fullmatch(typed):
@@ -80,6 +82,10 @@ def _check_as_typed(key: str, typed: str, read: object, remedy: str) -> None:
         raise InputError(f"{key}: {typed} would be read as the number {read}. {remedy}")
 
 
+def is_redirected(jobs: Sequence[Job], *keys: str) -> bool:
+    return any(each.startswith(keys) for job in jobs for each in job.overridden)
+
+
 def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:
     """An address or key given on the command line applies to every model of the sweep."""
     homes = {
@@ -88,7 +94,7 @@ def check_redirects(jobs: Sequence[Job], unredirected: Sequence[Job]) -> None:
     }
     homes = {home for home in homes if not str(home[0]).startswith("cuelab.agents.baseline.")}
     for key in REDIRECTS:
-        if len(homes) > 1 and any(key in job.overridden for job in jobs):
+        if len(homes) > 1 and is_redirected(jobs, key):
             names = ", ".join(dict.fromkeys(job.choices["model"] for job in jobs))
             raise InputError(
                 f"{key}: this would apply to all of {names}, and send one provider's key to another. "

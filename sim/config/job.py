@@ -1,7 +1,7 @@
 """One composed configuration, free of Hydra."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -26,15 +26,26 @@ class Job:
     config_name: str = "config"
     search_path: Sequence[tuple[str, str]] = ()
     """Hydra's, as providers and addresses, so that it can be composed again."""
+    written: Any = field(default=None, compare=False, repr=False)
+    """The config with its interpolations unresolved, since they may lead to secrets."""
 
     @classmethod
     def composed(cls, config: DictConfig, hydra: Any, edition: str = TODAY) -> "Job":
-        node = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        keys = [str(key) for key in config if key != "hydra"]
+        node = OmegaConf.masked_copy(config, keys) if "hydra" in config else config
         values = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
         choices = {key: str(name) for key, name in hydra.runtime.choices.items() if key in _CHOSEN}
         path = tuple((each.provider, f"{each.schema}://{each.path}") for each in hydra.runtime.config_sources)
         built = from_dict(Config, values)
-        return cls(built, choices, list(hydra.overrides.task), edition, hydra.job.config_name, path)
+        return cls(
+            built,
+            choices,
+            list(hydra.overrides.task),
+            edition,
+            hydra.job.config_name,
+            path,
+            OmegaConf.to_container(node),
+        )
 
     @property
     def study(self) -> str:
@@ -74,7 +85,7 @@ def key_of(override: str) -> str:
 
 def from_dict(kind: type[T], values: Any, prefix: str = "") -> T:
     built: Any = kind()
-    known = {field.name for field in fields(built)}
+    known = {each.name for each in fields(built)}
     for name, value in values.items():
         if name not in known:
             raise InputError(

@@ -20,6 +20,8 @@ class Target:
 
     _target_: str | None = None
     kwargs: dict[str, Any] = field(default_factory=dict)
+    passed_if_set: ClassVar[tuple[str, ...]] = ()
+    """Keys that came after the first release, for which a user's class may have a default of its own."""
 
 
 @dataclass
@@ -49,6 +51,12 @@ class ModelConfig(Target):
     retries: int = 5
     concurrency: int | None = None
     requests_per_minute: float | None = None
+    stream: bool = False
+    headers: dict[str, str] = field(default_factory=dict)
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    answer_now_in: str = "result"
+    ask_again: bool = True
+    passed_if_set: ClassVar[tuple[str, ...]] = ("stream", "headers", "extra_body")
 
 
 @dataclass
@@ -78,6 +86,7 @@ class ToolsetConfig(Ablation, Target):
     results: int = 15
     show_roles: str = "safe"
     part_tokens: int | None = None
+    part_share: float | None = 0.75
     check_cards: bool = False
     optional_tools: ClassVar[Mapping[str, str]] = {
         "check_cards": "cuelab.toolsets.magic.with_check.with_check"
@@ -173,6 +182,7 @@ class Config:
 CHOICES = {
     "model.tool_format": ("native", "text"),
     "model.loop": ("client", "provider"),
+    "model.answer_now_in": ("result", "message"),
     "cue.place": ("none", "tool", "system", "server"),
     "toolset.show_roles": ("none", "safe", "all"),
     "toolset.connection": ("shared", "fresh"),
@@ -196,6 +206,7 @@ RANGES = {
     **{f"model.price.{name}": (0, 1e6) for name in ("input", "cached", "cache_write", "output")},
     "toolset.results": (1, 1000),
     "toolset.part_tokens": (100, 1e9),
+    "toolset.part_share": (0.01, 1),
     "toolset.timeout": (0.001, 1e6),
     "toolset.max_result_characters": (1, 1e7),
     "toolset.fail_rate": (0, 1),

@@ -35,6 +35,9 @@ class Builder:
         settings = {
             name: value for name, value in asdict(node).items() if name in names and name not in given
         }
+        settings = {
+            name: value for name, value in settings.items() if value or name not in node.passed_if_set
+        }
         settings = {**settings, **node.kwargs}
         settings.pop("kwargs", None)
         known = {name: sorted(v) if isinstance(v, frozenset) else id(v) for name, v in given.items()}

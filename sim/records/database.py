@@ -72,6 +72,11 @@ class Database:
     def get(self, kind: type[R], **equal: Any) -> R | None:
         return next(iter(self.find(kind, **equal)), None)
 
+    def check_whole(self) -> None:
+        """Reads every page."""
+        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise InputError(f"{self.path} is damaged or cut off ({' '.join(verdict.split())}).")
+
     def map_in_memory(self) -> None:
         """Spares each of several scans its reads."""
         self.execute("PRAGMA mmap_size = 2000000000")
@@ -184,5 +189,7 @@ def _upsert(kind: type[SQLModel]) -> str:
     statement = sqlite.insert(TABLES[kind])
     # Setting a column, even to the value that it has, rewrites a page of every index that it is in.
     changing = (column.name for column in TABLES[kind].columns if not (column.primary_key or column.index))
-    upsert = statement.on_conflict_do_update(set_={name: statement.excluded[name] for name in changing})
+    upsert = statement.on_conflict_do_update(
+        TABLES[kind].primary_key.columns, set_={name: statement.excluded[name] for name in changing}
+    )
     return str(upsert.compile(dialect=sqlite.dialect()))

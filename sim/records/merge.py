@@ -30,8 +30,8 @@ class Merged:
 def merge_files(path: Path, sources: Sequence[Path]) -> Merged:
     """An interrupted merge leaves whole episodes, and goes on when it is run again."""
     for source in sources:
-        with Database(source):
-            pass  # So that a wrong name is found before anything is written.
+        with Database(source) as opened:
+            opened.check_whole()  # Before anything is written.
     merged = Merged()
     with Database(path, "create") as target:
         for source in (source for source in sources if not source.samefile(target.path)):

@@ -2,7 +2,10 @@
 
 import os
 import sqlite3
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +16,8 @@ from cuelab.toolsets.common.errors import InputError
 EXAMPLE = Path(__file__).with_name("example.db")
 """The packaged study, which `--db example` opens."""
 LOCK_SECONDS = 20
+_OLDEST_SQLITE = (3, 34)
+_CHECKPOINT_SECONDS = 1.0
 _CHECKPOINT_PAGES = 8000
 """A checkpoint waits for the disk, and the event loop with it. The log grows to 32 MB between two."""
 _CACHE_KIB = 32_000
@@ -25,6 +30,11 @@ class RecordsError(Exception):
 
 
 def connect(path: Path, mode: Mode) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        oldest = ".".join(map(str, _OLDEST_SQLITE))
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and cuelab needs {oldest} or later."
+        )
     if path.is_dir():
         raise InputError(f"db: {path} is a folder, not a file.")
     if not path.exists() and mode != "create":
@@ -64,16 +74,17 @@ def connect(path: Path, mode: Mode) -> sqlite3.Connection:
 
 def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
     """Checks the file before anything is written to it. Only an empty one is set up."""
+    if (
+        _is_empty(connection)
+        and connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+        and _is_empty(connection)
+    ):
+        raise InputError(
+            f"{path} is empty, and its records were in {path.name}-wal, which is missing. Copy both files again "
+            "from where they were written, or delete this one to start anew."
+        )
     if mode == "create" and _is_empty(connection):
-        deadline = time.monotonic() + LOCK_SECONDS
-        while True:  # This pragma does not wait for a second run that is creating the same file.
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+        # Before there is a log, so that the file is a cuelab database by itself from its first commit.
         connection.execute("BEGIN IMMEDIATE")
         for statement in empty_database() if _is_empty(connection) else ():
             connection.execute(statement)
@@ -83,7 +94,49 @@ def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
     revision: str = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
     if revision not in migrations.REVISIONS:
         raise InputError(f"{path} was written by a newer cuelab (format {revision}). Upgrade to open it.")
+    if mode == "create":
+        _use_log(connection)
     return revision
+
+
+def _use_log(connection: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:  # This pragma does not wait for a second run that is creating the same file.
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+@contextmanager
+def kept_current(path: Path) -> Iterator[None]:
+    """Moves the log into the file each second, so that a copy of the file alone lacks little.
+
+    It waits for the disk in a thread of its own, and never holds up a write.
+    """
+    stop = threading.Event()
+
+    def checkpoints() -> None:
+        # A failure here loses nothing, and the run's own writes report a full or broken disk.
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as own,
+        ):
+            while True:
+                own.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                if stop.wait(_CHECKPOINT_SECONDS):
+                    return
+
+    thread = threading.Thread(target=checkpoints, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def _is_empty(connection: sqlite3.Connection) -> bool:

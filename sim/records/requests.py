@@ -45,8 +45,20 @@ def request_parts(request: dict[str, Any]) -> RequestParts:
         tools=tools,
         opening="\n\n".join(text.strip("\n") for text in opening),
         request=["", *opening][-1].strip("\n"),
-        settings={key: value for key, value in request.items() if key not in _CONVERSATION_KEYS},
+        settings={
+            key: value for key, value in without_transport(request).items() if key not in _CONVERSATION_KEYS
+        },
     )
+
+
+def without_transport(request: dict[str, Any]) -> dict[str, Any]:
+    """What the model is asked, apart from how the reply travels. That may differ within an arm."""
+    asked = {
+        key: value for key, value in request.items() if key not in ("stream", "stream_options", "include")
+    }
+    if "max_completion_tokens" in asked:
+        asked["max_tokens"] = asked.pop("max_completion_tokens")
+    return dict(sorted(asked.items()))
 
 
 def _prose(value: Any) -> Iterator[str]:

@@ -149,7 +149,7 @@ class Call(_Row):
     started_at: str
     status: str = "unknown"
     failure: str | None = None
-    """Why no reply came: `provider`, `context`, `seconds`, `server` (this call crashed it) or `unavailable`."""
+    """Why no reply came: `provider`, `context`, `schema`, `seconds`, `server` (it crashed) or `unavailable`."""
     wait_ms: float = 0.0
     latency_ms: float | None = None
     served_model: str | None = None
@@ -173,6 +173,7 @@ class Call(_Row):
     batch: str | None = None
     """The provider's id of the batch that holds this request."""
     digest: str = ""
+    first_token_ms: float | None = None
 
 
 class Score(_Row):

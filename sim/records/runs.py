@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cuelab.sim.records.database import Database, now
-from cuelab.sim.records.opening import RecordsError
+from cuelab.sim.records.opening import RecordsError, kept_current
 from cuelab.sim.records.rows import Run
 
 _PACKAGES = (
@@ -32,11 +32,13 @@ def recorded_run(db: Database, study: str, role: str, command: str) -> Iterator[
     try:
         with db.transaction():
             for other in db.select(Run, "ended_at IS NULL"):
-                is_alive(db, other.id)
+                if _is_id(other.id) and not is_alive(db, other.id):
+                    _lock_path(db, other.id).unlink(missing_ok=True)
             versions = db.texts.put_json(_versions())
             run = Run(id=run_id, study=study, role=role, started_at=now(), command=command, versions=versions)
             db.save(run)
-        yield run
+        with kept_current(db.path):
+            yield run
         run.ended_at = now()
         with db.transaction():
             db.save(run)
@@ -46,15 +48,23 @@ def recorded_run(db: Database, study: str, role: str, command: str) -> Iterator[
 
 
 def is_alive(db: Database, run_id: str) -> bool:
-    """Also clears away the lock file of a run that was killed."""
-    if not re.fullmatch(r"\w+", run_id) or not (path := _lock_path(db, run_id)).exists():
+    if not _is_id(run_id) or not (path := _lock_path(db, run_id)).exists():
         return False
     try:
         with FileLock(path, blocking=False):
-            path.unlink(missing_ok=True)
+            return False
     except Timeout:
         return True
-    return False
+
+
+def left_its_log(db: Database) -> bool:
+    """Whether the latest run did not end, and the file has since been parted from what stood beside it."""
+    run = db.one(Run, "1 ORDER BY started_at DESC")
+    return bool(run and not run.ended_at and _is_id(run.id) and not _lock_path(db, run.id).exists())
+
+
+def _is_id(text: str) -> bool:
+    return re.fullmatch(r"\w+", text) is not None
 
 
 def _lock_path(db: Database, run_id: str) -> Path:

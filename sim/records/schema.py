@@ -25,7 +25,7 @@ _QUERIES = {
             c.reasoning_tokens, c.cost_usd,
             (SELECT body FROM text WHERE hash = c.arguments) AS arguments,
             (SELECT body FROM text WHERE hash = c.result) AS result,
-            e.study, c.take, c.phase, c.tokens_estimated, c.empty, c.cached, c.truncated
+            e.study, c.take, c.phase, c.tokens_estimated, c.empty, c.cached, c.truncated, c.first_token_ms
         FROM call c JOIN episode e ON e.id = c.episode""",
     "scores": """
         SELECT episode, metric, value, NULLIF(grader, '') AS grader, scorer_version

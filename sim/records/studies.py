@@ -116,3 +116,11 @@ def sampled_usages(db: Database, study: str, most: int) -> dict[tuple[str, str],
         )
         found[kind, arm] += [usages] if usages and all(usage.complete for usage in usages) else []
     return found
+
+
+def unsettled_charge(db: Database, study: str, role: str) -> tuple[int, float]:
+    """How many requests got no reply and may have been billed, and what stays reserved for them."""
+    query = """SELECT count(*), total(charge) FROM call JOIN episode e ON e.id = episode
+        WHERE e.study = ? AND e.role = ? AND call.status = 'unknown' AND charge > 0"""
+    count, charge = db.execute(query, study, role).fetchone()
+    return count, charge

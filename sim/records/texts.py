@@ -7,7 +7,7 @@ A request is stored as its change from the one before, so a conversation takes n
 import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -33,6 +33,14 @@ class Texts:
         self.verifying = False
         """Whether each text that is read is held against its hash."""
         self.get = lru_cache(maxsize=1024)(self._get)
+        self.get_json: Callable[[Ref], Any] = self._get_json
+        self._last_request: tuple[Ref | None, dict[str, Any]] = (None, {})
+        self.get_request: Callable[[Ref], dict[str, Any]] = self._get_request
+
+    def share_values(self) -> None:
+        """For a reader that asks for the same values again and again, and changes none of them."""
+        self.get_json = lru_cache(maxsize=256)(self._get_json)
+        self.get_request = lru_cache(maxsize=256)(self._continued_request)
 
     def forget(self) -> None:
         """After a rollback, what seemed stored may not be."""
@@ -69,7 +77,7 @@ class Texts:
     def put_json(self, value: Any) -> Ref:
         return self.put(_dumps(self._packed(value)))
 
-    def get_json(self, ref: Ref) -> Any:
+    def _get_json(self, ref: Ref) -> Any:
         return self._unpacked(json.loads(self.get(ref)))
 
     def put_request(self, request: dict[str, Any], earlier: tuple[Ref, dict[str, Any]] | None) -> Ref:
@@ -88,14 +96,19 @@ class Texts:
                 keys[key] = {"is": self._packed(value)}
         return self.put(_dumps([base, keys]))
 
-    def get_request(self, ref: Ref) -> dict[str, Any]:
+    def _continued_request(self, ref: Ref) -> dict[str, Any]:
+        self._last_request = (ref, self._get_request(ref))
+        return self._last_request[1]
+
+    def _get_request(self, ref: Ref) -> dict[str, Any]:
         """The exact body that was sent."""
+        known, request = self._last_request
         changes: dict[Ref, dict[str, Any]] = {}
         base: Ref | None = ref
-        while base is not None and base not in changes:
-            current = base
+        while base not in (None, known) and base not in changes:
+            current = str(base)
             base, changes[current] = json.loads(self.get(current))
-        request: dict[str, Any] = {}
+        request = request if base == known else {}
         for keys in reversed(changes.values()):
             request = {key: self._changed(request.get(key), change) for key, change in keys.items()}
         return request

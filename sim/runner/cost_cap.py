@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from cuelab.sim.arms.arm_run import ArmRun
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import others_in_flight
-from cuelab.sim.records.studies import charge_of
+from cuelab.sim.records.studies import charge_of, unsettled_charge
 from cuelab.sim.records.writing import add_charge
 
 _POLL_SECONDS = 0.2
@@ -43,6 +44,9 @@ class CostCap:
         self.waiting = 0
         """How many requests wait for a settlement."""
         self.reached = False
+        self.largest = Counter[ArmRun]()
+        """The largest reservation that each arm has asked for."""
+        self._refused = 0
         self._settled = asyncio.Event()
 
     @property
@@ -60,7 +64,7 @@ class CostCap:
                 self.reserved += amount
                 return True
             if not self.reserved and not others_in_flight(self._db, self._run):
-                self.reached = True
+                self.reached, self._refused = True, amount
                 raise CapReachedError
             self._settled.clear()
             return False
@@ -82,6 +86,19 @@ class CostCap:
             self._add(charge - reserved)
 
         await self._db.write(settlement)
+
+    def explanation(self) -> str:
+        """Of a cap that is reached."""
+        count, unsettled = unsettled_charge(self._db, self._run.study, self._run.role)
+        cap, spent, held, wanted = (
+            amount / NANO for amount in (self.cap or 0, self.charged, unsettled, self._refused)
+        )
+        lost = f" Of that, ${held:,.4f} is held for {count:,} requests that got no reply and may have been billed."
+        return (
+            f"The next request could pass max_cost_usd={cap:g}, with ${spent:,.4f} spent or possibly spent."
+            f"{lost * bool(count)} It reserves ${wanted:,.4f}, for its length and all of model.max_tokens. "
+            "Raise max_cost_usd to go on."
+        )
 
     def _add(self, amount: int) -> None:
         if amount:

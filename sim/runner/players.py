@@ -50,7 +50,7 @@ async def _take(log: EpisodeRows, arm_task: ArmTask, services: Services, kind: t
         async def ask(request: str, schema: Mapping[str, Any] | None = None, document: str = "") -> Ending:
             asked = replace(agent, schema=schema) if schema else agent
             return await reading.answer(
-                asked, calls, request, arm_run.parts or [document], arm_run.part_characters
+                asked, calls, request, arm_run.parts or [document], arm_run.part_characters, arm_run.resplits
             )
 
         return await arm_run.setup.environment.task_set.play(arm_task.task, arm_run.templates, ask)

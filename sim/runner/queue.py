@@ -148,11 +148,17 @@ class Queue:
         return cost_cap.charged - cost_cap.reserved + need <= cost_cap.cap or not need
 
     def _need(self, arm_run: ArmRun) -> int:
-        """The dearest episode so far and one more reservation. Before any has ended, the worst case."""
+        """The dearest episode so far and the largest reservation. Before any has ended, the worst case."""
         request_bytes = _GUESSED_REQUEST_BYTES + max(map(len, arm_run.parts), default=0)
-        worst = reservation(arm_run, request_bytes)
-        turns = 1 if arm_run.hosted or arm_run.batched else arm_run.budget.turns
-        return worst + self._dearest.get(arm_run, worst * (turns + len(arm_run.parts)))
+        first = reservation(arm_run, request_bytes)
+        if arm_run in self._dearest:
+            return self._dearest[arm_run] + max(first, self._services.cost_cap.largest[arm_run])
+        if arm_run.hosted or arm_run.batched:
+            return first * (2 + len(arm_run.parts))
+        # Requests grow evenly from the first to one that holds every result at its largest.
+        results = arm_run.budget.tool_calls * arm_run.config.toolset.max_result_characters
+        last = reservation(arm_run, request_bytes + results)
+        return last + (first + last) // 2 * (arm_run.budget.turns + len(arm_run.parts))
 
     async def _episode(self, item: Item) -> None:
         shutdown = self._services.shutdown

@@ -8,8 +8,14 @@ from time import perf_counter
 
 from cuelab.agents.loop import OutOfTimeError, Use
 from cuelab.agents.messages import Reply, ToolCall
-from cuelab.agents.model import ContextOverflowError, FatalProviderError, Model, ProviderError
-from cuelab.agents.prices import Price
+from cuelab.agents.model import (
+    ContextOverflowError,
+    FatalProviderError,
+    Model,
+    ProviderError,
+    SchemaRefusedError,
+)
+from cuelab.agents.prices import Price, cost_of
 from cuelab.agents.providers.failures import retrying
 from cuelab.agents.throttle import Throttle
 from cuelab.agents.usage import TOKEN_COLUMNS, size
@@ -24,6 +30,9 @@ from cuelab.toolsets.common.errors import ServerCrashError, ToolError, ToolServe
 from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.mcp.connection import Connection
 from cuelab.toolsets.tools import ToolResult
+
+REFUSALS = {"context": ContextOverflowError, "schema": SchemaRefusedError}
+"""The failures of a request that the loop goes on from, by their names in the records."""
 
 
 class HostedLoopBrokenError(ProviderError):
@@ -103,6 +112,11 @@ class CallRecorder:
             row.empty, row.cached, row.truncated = result.empty, result.cached, result.truncated
             await self.log.db.write(lambda: self._write(row, result=result.text))
         if again:
+            if "toolset.timeout" in str(broken):
+                self._services.notify(
+                    "A tool call timed out while others were under way. If the server takes one call at a time, "
+                    "its queue is recorded as latency. Lower concurrency, or set toolset.connection=fresh."
+                )
             return await self._tool_attempt(call, timeout, alone=True)
         if broken:
             raise broken
@@ -167,7 +181,9 @@ class CallRecorder:
             self.last_request = (call.request, request)
             self.log.write(call)
 
-        await self._services.cost_cap.reserve(reserved, record)
+        cost_cap = self._services.cost_cap
+        cost_cap.largest[arm_run] = max(cost_cap.largest[arm_run], reserved)
+        await cost_cap.reserve(reserved, record)
         return self.log.calls[-1]
 
     async def _conclude(
@@ -181,6 +197,10 @@ class CallRecorder:
         reserved, price = call.charge, None
         if isinstance(reply, FatalProviderError):
             self._services.shutdown.stop(f"{call.name}: {reply}.")
+        if isinstance(reply, SchemaRefusedError):
+            self._services.notify(
+                f"{call.name} refuses the answer's JSON schema, so it is asked without one."
+            )
         if isinstance(reply, Reply):
             price = self._count(call, request, reply)
         else:
@@ -211,11 +231,11 @@ class CallRecorder:
             setattr(call, column, getattr(reply.usage, column))
         if not reply.usage.complete:
             self._services.notify(f"{call.name} reports no token counts, so limits are held on estimates.")
-        if (prices := self.arm_run.setup.prices) is None:
-            return None
-        counted = reply.counted(request)
-        price = (prices.batched() if call.batch else prices).at(counted.input_tokens or 0)
-        call.cost_usd, call.charge = price.cost(reply.usage), nano(price.cost(counted) or 0)
+        price, counted = None, reply.counted(request)
+        if prices := self.arm_run.setup.prices:
+            price = (prices.batched() if call.batch else prices).at(counted.input_tokens or 0)
+        call.first_token_ms, call.cost_usd = reply.first_token_ms, cost_of(reply.usage, price)
+        call.charge = nano((cost_of(counted, price) or 0) if call.cost_usd is None else call.cost_usd)
         return price
 
     def _settle(self, call: Call, reply: Reply | Exception, price: Price | None) -> None:
@@ -230,6 +250,6 @@ def _mark_failed(call: Call, error: ProviderError | OutOfTimeError, worked: bool
     if isinstance(error, OutOfTimeError):
         call.failure = "seconds"
         return
-    call.failure = "context" if isinstance(error, ContextOverflowError) else "provider"
+    call.failure = next((name for name, kind in REFUSALS.items() if isinstance(error, kind)), "provider")
     if not (error.maybe_billed or worked):
         call.status, call.charge = "error", 0

@@ -4,11 +4,11 @@ import json
 
 from cuelab.agents.loop import OutOfTimeError, Use
 from cuelab.agents.messages import Reply, ToolCall
-from cuelab.agents.model import ContextOverflowError
 from cuelab.sim.records.episode_rows import EpisodeRows
+from cuelab.sim.records.requests import without_transport
 from cuelab.sim.records.rows import Call
 from cuelab.sim.runner.hosted import HostedRecorder
-from cuelab.sim.runner.recorder import CallRecorder
+from cuelab.sim.runner.recorder import REFUSALS, CallRecorder
 from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.tools import ToolResult
 
@@ -29,10 +29,11 @@ class ResumedCalls:
         recorder, recorded = self._recorder, self._next("model")
         if not (call := recorded or recorder.log.awaited()):
             return await recorder.model(request, timeout, use)
-        if self._texts.get_request(str(call.request)) != json.loads(json.dumps(request)):
+        sent = self._texts.get_request(str(call.request))
+        if without_transport(sent) != without_transport(json.loads(json.dumps(request))):
             raise StartOverError
         recorder.step += 1
-        recorder.last_request = (str(call.request), request)
+        recorder.last_request = (str(call.request), request if sent.keys() == request.keys() else sent)
         while (
             recorder.arm_run.hosted and (row := self._recorded.get(recorder.step + 1)) and row.kind == "tool"
         ):
@@ -41,7 +42,7 @@ class ResumedCalls:
             assert isinstance(recorder, HostedRecorder), "an episode that awaits a batch has one"
             return await recorder.collect(call, request, timeout, use)
         if call.failure:
-            raise ContextOverflowError("as recorded") if call.failure == "context" else OutOfTimeError
+            raise REFUSALS[call.failure]("as recorded") if call.failure in REFUSALS else OutOfTimeError
         return Reply.from_json(self._texts.get_json(str(call.reply))), (call.latency_ms or 0) / 1000
 
     async def tool(self, call: ToolCall, timeout: float | None) -> tuple[ToolResult, float]:

@@ -5,10 +5,10 @@ The launching process writes each job's shard there, and merges what the jobs wr
 """
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 from cuelab.sim.arms.arm_run import ArmRun
@@ -24,13 +24,15 @@ from cuelab.sim.runner.study import Notify, Summary, enter, run_study
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.hashing import hash_text
 
+_PAGE_BYTES = 4096
+
 
 @dataclass(frozen=True)
 class Shard:
     episodes: list[str]
     max_cost_usd: float | None
-    concurrency: int | None
-    requests_per_minute: float | None
+    jobs: int
+    """How many jobs share each provider's limits."""
 
 
 def jobs_folder(db: str) -> Path:
@@ -63,94 +65,80 @@ async def divide(jobs: Sequence[Job], notify: Notify) -> set[str]:
             wanted, assigned = _assigned(sweep, jobs, done)
             _write_shards(db, sweep, assigned, jobs_folder(path))
             # Once here, so that the jobs find any index in the cache.
-            for toolset in {
-                id(arm_run.toolset): arm_run.toolset for arm_run, _ in assigned.values()
-            }.values():
+            arm_runs = (arm_run for episodes in assigned.values() for arm_run in episodes.values())
+            for toolset in {id(arm_run.toolset): arm_run.toolset for arm_run in arm_runs}.values():
                 toolset.prepare()
     return wanted
 
 
 def _assigned(
     sweep: Sweep, jobs: Sequence[Job], done: set[str]
-) -> tuple[set[str], dict[str, tuple[ArmRun, list[str]]]]:
-    """An arm's episodes go round the jobs that differ from its own only in `shard`."""
-
-    def unsharded(job: Job) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each for each in job.overrides if not each.startswith("shard=")))
-
-    names: dict[tuple[str, ...], list[str]] = {}
-    for job in jobs:
-        names.setdefault(unsharded(job), []).append(shard_name(job))
-    wanted, assigned, dealt = set[str](), dict[str, tuple[ArmRun, list[str]]](), Counter[str]()
+) -> tuple[set[str], dict[str, dict[str, ArmRun]]]:
+    """Whole blocks go round the jobs, so that the time and the node at which a job runs bear on all arms alike."""
+    names = cycle(dict.fromkeys(map(shard_name, jobs)))
+    wanted, assigned = set[str](), dict[str, dict[str, ArmRun]]()
     for block in sweep.blocks():
-        for arm_task, repeat in block:
-            wanted.add(episode := sweep.episode_id(arm_task, repeat))
-            if episode not in done:
-                shards = names[unsharded(arm_task.arm_run.setup.job)]
-                assigned.setdefault(shards[dealt[shards[0]] % len(shards)], (arm_task.arm_run, []))[1].append(
-                    episode
-                )
-                dealt[shards[0]] += 1
+        episodes = {sweep.episode_id(arm_task, repeat): arm_task.arm_run for arm_task, repeat in block}
+        wanted.update(episodes)
+        if missing := {key: arm_run for key, arm_run in episodes.items() if key not in done}:
+            assigned.setdefault(next(names), {}).update(missing)
     return wanted, assigned
 
 
-def _write_shards(
-    db: Database, sweep: Sweep, assigned: dict[str, tuple[ArmRun, list[str]]], folder: Path
-) -> None:
-    """What is left of the cap goes to the paid jobs by their number of episodes. Rates are shared evenly."""
+def _write_shards(db: Database, sweep: Sweep, assigned: dict[str, dict[str, ArmRun]], folder: Path) -> None:
+    """What is left of the cap goes to the jobs by their number of paid episodes. Rates are shared evenly."""
     cap, spent = sweep.max_cost_usd, charge_of(db, sweep.study)
     paid = {
-        name: len(ids)
-        for name, (arm_run, ids) in assigned.items()
-        if arm_run.setup.prices and not arm_run.setup.prices.free
+        name: sum(bool(arm_run.prices and not arm_run.prices.free) for arm_run in episodes.values())
+        for name, episodes in assigned.items()
     }
-    users, limits = Counter(arm_run.model.provider for arm_run, _ in assigned.values()), sweep.limits
-    for provider, count in users.items():
-        if (most := limits[provider][0]) is not None and most < count:
+    for most, _ in sweep.limits.values():
+        if most is not None and most < len(assigned):
             raise InputError(
-                f"model.concurrency: {most} cannot be divided among {count} jobs. Raise it, or use fewer."
+                f"model.concurrency: {most} cannot be divided among {len(assigned)} jobs. Raise it, or use fewer."
             )
     folder.mkdir(exist_ok=True)
-    for name, (arm_run, episodes) in assigned.items():
+    for name, episodes in assigned.items():
         with Database(folder / f"{name}.db", "create") as own:
-            copy_episodes(own, db, sweep.study, set(episodes))
+            copy_episodes(own, db, sweep.study, episodes.keys())
             brought = charge_of(own, sweep.study)
-        left = (
-            None
-            if cap is None
-            else max(0, int(cap * NANO) - spent) * paid.get(name, 0) // max(1, sum(paid.values()))
-        )
-        (most, rate), count = limits[arm_run.model.provider], users[arm_run.model.provider]
-        shard = Shard(
-            episodes,
-            None if left is None else (brought + left) / NANO,
-            most and most // count,
-            rate and rate / count,
-        )
+        left = max(0, int((cap or 0) * NANO) - spent) * paid[name] // max(1, sum(paid.values()))
+        shard = Shard(list(episodes), None if cap is None else (brought + left) / NANO, len(assigned))
         (folder / f"{name}.json").write_text(json.dumps(asdict(shard)))
 
 
-async def run_shard(job: Job, folder: Path, command: str, notify: Notify) -> Summary | None:
-    """None if the job has no shard: its episodes are done, or its arm is another job's too."""
+async def run_shard(
+    job: Job, folder: Path, command: str, notify: Notify, sweep: Sequence[Job] = ()
+) -> Summary | None:
+    """Runs the blocks of `sweep` that fell to `job`. None if there were too few to go round."""
     if not (file := folder / f"{shard_name(job)}.json").exists():
         return None
     shard = Shard(**json.loads(file.read_text()))
-    model = replace(
-        job.config.model, concurrency=shard.concurrency, requests_per_minute=shard.requests_per_minute
-    )
-    config = replace(
-        job.config, db=str(file.with_suffix(".db")), max_cost_usd=shard.max_cost_usd, model=model
-    )
-    return await run_study(
-        by_study([replace(job, config=config)])[0], command, notify, only=set(shard.episodes)
-    )
+
+    def within_shard(arm: Job) -> Job:
+        most, rate = arm.config.model.concurrency, arm.config.model.requests_per_minute
+        model = replace(
+            arm.config.model,
+            concurrency=most and most // shard.jobs,
+            requests_per_minute=rate and rate / shard.jobs,
+        )
+        config = replace(
+            arm.config, db=str(file.with_suffix(".db")), max_cost_usd=shard.max_cost_usd, model=model
+        )
+        return replace(arm, config=config)
+
+    arms = [within_shard(arm) for arm in sweep or [job]]
+    return await run_study(by_study(arms)[0], command, notify, only=set(shard.episodes))
 
 
 def collect(path: str, notify: Notify) -> int:
     """Merges the jobs' files, and returns how many are still in use."""
     busy = 0
     for file in sorted(jobs_folder(path).glob("*.db")):
-        with Database(file) as own:
+        if _is_unborn(file):
+            file.unlink()
+            continue
+        with Database(file, "create") as own:
             if any(is_alive(own, run.id) for run in own.find(Run)):
                 busy += 1
                 continue
@@ -160,9 +148,14 @@ def collect(path: str, notify: Notify) -> int:
     return busy
 
 
+def _is_unborn(file: Path) -> bool:
+    """Whether it was killed before its first commit. It then has SQLite's first page at most."""
+    return sum(part.stat().st_size for part in (file, Path(f"{file}-wal")) if part.exists()) <= _PAGE_BYTES
+
+
 def clear(path: str) -> None:
     """Removes the merged files. A job that was pre-empted may come back to its own, so not before all is done."""
-    for pattern in ("*.json", "*.db"):
+    for pattern in ("*.json", "*.db", "*.db-*"):
         for file in jobs_folder(path).glob(pattern):
             file.unlink()
     with suppress(OSError):

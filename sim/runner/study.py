@@ -14,7 +14,7 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import outdated_tasks
 from cuelab.sim.records.opening import RecordsError
 from cuelab.sim.records.rows import NANO, Run
-from cuelab.sim.records.runs import recorded_run
+from cuelab.sim.records.runs import left_its_log, recorded_run
 from cuelab.sim.records.scores import scoring_stamps
 from cuelab.sim.records.studies import arms_of, awaiting_episodes, done_episodes
 from cuelab.sim.runner.batcher import Batcher
@@ -65,7 +65,7 @@ async def run_study(
             check_hosted(arm_run)
             check_address(arm_run)
         with Database(path, "create") as db:
-            # A shard holds some arms alone, and the launching process has given the notices on all.
+            # The launching process has given a shard's notices.
             enter(db, sweep, notify if only is None else lambda _: None)
             summary, done = Summary(path, sweep.study), done_episodes(db, sweep.study)
             wanted: dict[ArmRun, None] = {}
@@ -93,6 +93,11 @@ def enter(db: Database, sweep: Sweep, notify: Notify) -> None:
     """Registers the sweep. Corrected answers, and a corrected scorer, are applied to the stored episodes at once."""
     for notice in sweep.notices:
         notify(notice)
+    if left_its_log(db):
+        notify(
+            f"The last run was killed, and {db.path.name}-wal is missing. If the file was copied without it, it lacks "
+            "about the last second of that run, which is paid for again."
+        )
     register(db, sweep)
     if sweep.role != "agent":
         return
@@ -175,10 +180,7 @@ async def _run(
     summary.reused += queue.counts["elsewhere"]
     summary.last_error, summary.stopped = queue.last_error, shutdown.reason
     if cost_cap.reached and not shutdown.reason:
-        summary.stopped = (
-            f"The next request could pass max_cost_usd={cap:g}, with ${cost_cap.charged / NANO:,.4f} spent or "
-            "possibly spent. Raise max_cost_usd to go on."
-        )
+        summary.stopped = cost_cap.explanation()
     run.stopped = summary.stopped
 
 

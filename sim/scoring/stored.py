@@ -67,16 +67,16 @@ def _restored(target: str, catalogue: str) -> Corpus:
 
 
 def stored_scorers(db: Database, trust: bool) -> ScorerOf:
-    builder = Builder()
+    builder, built = Builder(), dict[str, Scorer]()
 
     def scorer_of(row: rows.Task) -> Scorer:
-        node = from_dict(Target, db.texts.get_json(row.scoring)["scorer"])
-        if not trust:
-            check_trust("tasks.scorer", node)
-        scorer: Scorer = builder.build(
-            "tasks.scorer", node, Scorer, {"corpus": lambda: stored_corpus(db, row)}
-        ).value
-        return scorer
+        if row.scoring not in built:
+            node = from_dict(Target, db.texts.get_json(row.scoring)["scorer"])
+            if not trust:
+                check_trust("tasks.scorer", node)
+            context = {"corpus": lambda: stored_corpus(db, row)}
+            built[row.scoring] = builder.build("tasks.scorer", node, Scorer, context).value
+        return built[row.scoring]
 
     return scorer_of
 

@@ -34,7 +34,7 @@ FIRST_REPLIES = {
     "no_choices": Http(200, {"choices": []}),
     "bad_request": Http(400),
 }
-SETBACKS = [Http(429, headers={"retry-after": "0.3"}), CUT, Http(200, b"<html>")]
+SETBACKS = [Http(429, headers={"retry-after": "0.3"}), CUT, Http(200, b"{half")]
 OTHERS = ("overflow", "never_answers", "setbacks", "hangs", "costly")
 
 
@@ -90,10 +90,11 @@ def test_every_history_is_valid_and_keeps_its_thinking(study):
 
 
 def test_bad_arguments_are_tool_errors_that_count(study):
+    nothing = "{}" if study.protocol == "anthropic" else ""
     assert episode(study, "bad_arguments", "tool_calls, stop_reason") == (3, "answer")
-    assert calls(study, "bad_arguments", "tool", "arguments") == ["", '{"pattern": "tar', "[1]"]
+    assert calls(study, "bad_arguments", "tool", "arguments") == [nothing, '{"pattern": "tar', "[1]"]
     empty, cut, array = last_request(study, "bad_arguments").results
-    assert "empty" in empty and "cut off" in cut and "must be a JSON object" in array
+    assert "required" in empty and "cut off" in cut and "must be a JSON object" in array
 
 
 def test_an_unknown_tool_is_a_tool_error(study):
@@ -110,7 +111,7 @@ def test_calls_past_the_budget_are_refused_and_an_answer_is_asked_for(study):
     assert calls(study, "eight_calls", "tool", "status") == ["ok"] * 6 + ["refused"] * 2
     assert episode(study, "eight_calls", "tool_calls, stop_reason, answer") == (6, "budget", "Done.")
     request = last_request(study, "eight_calls")
-    assert request.tools and not request.may_call and "final answer" in request.texts[-1]
+    assert request.tools and not request.may_call and "final answer" in request.results[-1]
 
 
 def test_cached_tokens_are_part_of_the_input_and_cost_less(study):

@@ -46,7 +46,7 @@ class Bench:
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def command(self, name, episodes, concurrency, folder, calls=3):
-        if name != "cuelab":
+        if name not in ("cuelab", "streamed"):
             python = self.inspect_python if name == "inspect" else sys.executable
             return [
                 python,
@@ -71,6 +71,7 @@ class Bench:
             *self.provider.model(),
             *settings.split(),
             *sizes,
+            f"model.stream={name == 'streamed'}",
         ]
 
     def run(self, name, episodes, concurrency=32, delay=0.0, calls=3):
@@ -98,8 +99,9 @@ class Bench:
     def cpu(self):
         for name in NAMES:
             self.run(name, 1)
-        rounds = [{n: (self.run(n, 332).cpu - self.run(n, 32).cpu) / 0.3 for n in NAMES} for _ in range(3)]
-        each = {name: median(one[name] for one in rounds) for name in NAMES}
+        names = (*NAMES, "streamed")
+        rounds = [{n: (self.run(n, 332).cpu - self.run(n, 32).cpu) / 0.3 for n in names} for _ in range(3)]
+        each = {name: median(one[name] for one in rounds) for name in names}
         ratio = each["inspect"] / each["cuelab"]
         yield "CPU an episode, ms", each, f"Inspect takes {ratio:.1f} times as much", ratio >= 5
 

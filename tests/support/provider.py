@@ -7,10 +7,12 @@ import threading
 from dataclasses import dataclass, field
 
 from support import wire
+from support.events import events_of, framed
 from support.wire import Say
 
 PROTOCOLS = ("anthropic", "openai", "local")
 KEYS = {"ANTHROPIC_API_KEY": "loopback-anthropic-key", "OPENAI_API_KEY": "loopback-openai-key"}
+STREAM = {"content-type": "text/event-stream"}
 CUT = object()
 """A script returns this to close the connection without a reply."""
 
@@ -22,6 +24,7 @@ class Http:
     status: int
     body: object = field(default_factory=lambda: {"error": {"message": "scripted failure"}})
     headers: dict = field(default_factory=lambda: {"retry-after-ms": "1"})
+    hang_up: bool = False
 
 
 def search_then_answer(request):
@@ -92,7 +95,13 @@ class Provider:
         thought = request.prefix() if strict else "unchecked"
         if strict:
             self._issued.add(thought)
-        return Http(200, wire.write(request, answer, thought), {})
+        written = wire.write(request, answer, thought)
+        if not body.get("stream"):
+            return Http(200, written, {})
+        events = events_of(protocol, written)
+        if answer.broken:
+            return Http(200, framed(events[:3]), {**STREAM, "content-length": 10**6}, hang_up=True)
+        return Http(200, framed(events) + b"data: [DONE]\n\n" * (protocol == "local"), STREAM)
 
     async def _serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
@@ -117,6 +126,8 @@ class Provider:
                 fields = {"content-type": "application/json", "content-length": len(data), **response.headers}
                 head = "".join(f"{key}: {value}\r\n" for key, value in fields.items())
                 writer.write(f"HTTP/1.1 {response.status} X\r\n{head}\r\n".encode() + data)
+                if response.hang_up:
+                    break
         except (asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             pass
         finally:

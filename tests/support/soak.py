@@ -2,8 +2,13 @@
 
 import asyncio
 import random
+import shutil
+import sqlite3
+import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 from cuelab.sim.records.database import Database
 from cuelab.toolsets.common.hashing import hash_json
@@ -12,12 +17,34 @@ from support.provider import CUT, PROTOCOLS, Http, Provider
 from support.wire import Say
 
 
+def _lacking(cli):
+    """How many finished episodes results.db lacks by itself, or None if it is damaged. The original is not opened."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, copy in (
+            ("results.db", "alone.db"),
+            ("results.db", "both.db"),
+            ("results.db-wal", "both.db-wal"),
+        ):
+            with suppress(FileNotFoundError):
+                shutil.copy(cli.folder / name, Path(scratch, copy))
+        both, alone = Path(scratch, "both.db"), Path(scratch, "alone.db")
+        if not cli.sql("SELECT 1 FROM sqlite_master", db=both):
+            return 0
+        query = "SELECT count(*) FROM episode WHERE status = 'done'"
+        with suppress(sqlite3.DatabaseError):
+            if cli.sql("PRAGMA quick_check", db=alone) == ["ok"]:
+                return cli.sql(query, db=both)[0] - cli.sql(query, db=alone)[0]
+        return None
+
+
 def soak(cli, kills, episodes, seed):
     rng = random.Random(seed)
 
     async def script(request):
         await asyncio.sleep(rng.uniform(0, 0.06))
-        if setback := rng.choices([None, Http(429), Http(500), CUT], [85, 5, 5, 5])[0]:
+        if setback := rng.choices(
+            [None, Http(429), Http(500), CUT, Say("Lost.", broken=True)], [85, 5, 4, 3, 3]
+        )[0]:
             return setback
         return (
             Say(calls=[("grep", {"pattern": f"target|{n}"}) for n in range(2)])
@@ -39,10 +66,11 @@ def soak(cli, kills, episodes, seed):
             "corpus.size=200",
             "concurrency=6",
             "model.retries=2",
+            "model.stream=true",
             "max_cost_usd=1000",
         ]
         command += cli.tasks(*(f"Task {n}" for n in range(episodes // 3)))
-        killed = 0
+        killed, lacking = 0, []
         for _ in range(kills):
             before, process = len(provider.requests), cli.start(*command)
             # Most kills land among requests, and the others during start-up.
@@ -58,6 +86,7 @@ def soak(cli, kills, episodes, seed):
                 time.sleep(rng.uniform(0, 0.6))
             killed += process.alive
             process.kill()
+            lacking.append(_lacking(cli))
         assert any(cli.start(*command).wait(1200).status == 0 for _ in range(8))
 
     assert provider.rejections == []
@@ -77,6 +106,8 @@ def soak(cli, kills, episodes, seed):
     return {
         "kills": killed,
         "episodes": episodes,
+        "most that a copy lacked": max((count for count in lacking if count is not None), default=0),
+        "damaged copies": lacking.count(None),
         "provider saw": len(provider.requests),
         "recorded": len(refs),
         **statuses,

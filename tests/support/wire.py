@@ -52,6 +52,8 @@ class Say:
     served: str | None = None
     hosted: list = ()
     """The blocks or items of a tool loop that the provider ran before it said this."""
+    broken: bool = False
+    """Whether the connection is cut in the middle of its stream."""
 
 
 def mcp_server(body):

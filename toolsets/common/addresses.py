@@ -5,9 +5,10 @@ import socket
 from urllib.parse import SplitResult, urlsplit
 
 from cuelab.toolsets.common.errors import InputError
+from cuelab.toolsets.common.secrets import holds_secret, spells_out_secret
 
 
-def recordable_url(key: str, url: str, example: str, remedy: str = "") -> SplitResult:
+def recordable_url(key: str, url: str, example: str, remedy: str = "", query: bool = False) -> SplitResult:
     """An HTTP address that holds no secret."""
     try:
         parts = urlsplit(url)
@@ -16,8 +17,9 @@ def recordable_url(key: str, url: str, example: str, remedy: str = "") -> SplitR
         valid = False
     if not valid or not url.isprintable() or " " in url:
         raise InputError(f"{key}: must be an address such as {example}.")
-    if parts.username or parts.query:
-        raise InputError(f"{key}: is recorded, so it cannot hold a login or a query. {remedy}".strip())
+    if parts.username or (parts.query and (not query or holds_secret(url) or spells_out_secret(url))):
+        what = "a key" if query else "a query"
+        raise InputError(f"{key}: is recorded, so it cannot hold a login or {what}. {remedy}".strip())
     return parts
 
 

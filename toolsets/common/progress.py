@@ -2,10 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+T = TypeVar("T")
 _LOG_INTERVAL_SECONDS = 10
+_MANY_ARMS = 50
 
 
 @contextmanager
@@ -41,3 +44,14 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int, str], Non
     finally:
         if unprinted:
             print(unprinted, file=sys.stderr)
+
+
+def with_progress(title: str, arms: Sequence[T]) -> Iterator[T]:
+    """Goes through a sweep's arms, and shows how far it is if they are many."""
+    if len(arms) < _MANY_ARMS:
+        yield from arms
+        return
+    with progress(title, len(arms)) as update:
+        for number, arm in enumerate(arms, 1):
+            yield arm
+            update(number, f"{number:,} of {len(arms):,} arms")

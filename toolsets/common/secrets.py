@@ -20,6 +20,12 @@ _SHORTEST = 12
 _LOOKS_SECRET = re.compile(
     r"\b(sk-[\w-]{16,}|gh[pousr]_\w{20,}|hf_\w{20,})|://[^/\s@]+:[^/\s@]+@|Bearer [\w.-]{12,}"
 )
+_SPELLED_OUT = re.compile(
+    r"""(?:[?&]|(?<!\w)--?|\s(?=\w+=))
+    (?:[\w-]*(?:(?:api|access|secret|private|subscription)[_-]?key|token|secret|passw(?:or)?d)|key|sig|auth)
+    [=\s]+["']?(?![-$/.~]|\d+\b)[^\s&"'$]{8,}""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def secrets(variables: Iterable[str | None] = ()) -> dict[str, str]:
@@ -34,6 +40,11 @@ def secrets(variables: Iterable[str | None] = ()) -> dict[str, str]:
 
 def holds_secret(text: str) -> bool:
     return _LOOKS_SECRET.search(text) is not None or any(secret in text for secret in secrets())
+
+
+def spells_out_secret(text: str) -> bool:
+    """Whether an address or a command has a key in a query or after a flag, where a variable should stand."""
+    return _SPELLED_OUT.search(text) is not None
 
 
 def scrubbed(value: Any, known: dict[str, str]) -> Any:

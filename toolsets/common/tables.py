@@ -16,6 +16,7 @@ from cuelab.toolsets.common.files import MIB, read_text
 from cuelab.toolsets.common.json_text import json_records
 
 MAX_FILE_BYTES = 64 * MIB
+MAX_LINES = 2_000_000
 MAX_DEPTH = 20
 _TITLE_ROWS = 20
 
@@ -28,6 +29,8 @@ def read_rows(path: Path, required: Collection[str]) -> list[Row]:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a file.")
     text = read_text(path, MAX_FILE_BYTES)
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} has more than {MAX_LINES:,} lines, which is the limit.")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".yaml", ".yml") or (suffix not in (".csv", ".tsv") and re.match(r"\s*(- |---)", text)):
         rows = _yaml_rows(text, path)

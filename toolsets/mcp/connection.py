@@ -14,7 +14,7 @@ from cuelab.toolsets.common.errors import ServerCrashError, ToolError, ToolServe
 from cuelab.toolsets.common.json_text import well_formed
 from cuelab.toolsets.mcp.call_gate import CallGate
 from cuelab.toolsets.mcp.links import Link, linked
-from cuelab.toolsets.mcp.portable import portable_name, portable_schema
+from cuelab.toolsets.mcp.portable import MENDED, portable_name, portable_schema
 from cuelab.toolsets.tools import ToolDefinition, ToolListing, ToolResult
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
@@ -103,7 +103,7 @@ class Connection:
             tools.append(ToolDefinition(name, link.scrubbed(tool.description or ""), schema))
             if name != tool.name:
                 notices.append(f"The tool {tool.name}{server and f' of {server}'} is offered as {name}.")
-            if schema != {"properties": {}, **tool.input_schema}:
+            if schema != {"properties": {}, **tool.input_schema} or MENDED in (tool.meta or {}):
                 notices.append(f"The schema of {name} is changed into one that providers accept.")
         offer = ToolListing(tuple(tools), notices=tuple(notices), builds=builds, outside=self.outside)
         self._offered = self._offered or offer

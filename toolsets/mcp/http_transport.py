@@ -9,7 +9,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from cuelab.toolsets.common.errors import ToolServerError
 from cuelab.toolsets.common.files import MIB
-from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+from cuelab.toolsets.common.variables import expanded
+from cuelab.toolsets.mcp.endpoints import Endpoint
 from cuelab.toolsets.mcp.stdio_transport import MAX_MESSAGE_BYTES
 
 

@@ -1,5 +1,6 @@
 """Mends the tool names, schemas and results that servers send, and that providers or the SDK reject."""
 
+import copy
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -9,10 +10,15 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 from mcp import types
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from cuelab.toolsets.common.hashing import hash_text
 from cuelab.toolsets.common.json_text import Json
 
+MENDED = "cuelab/mended"
+"""Marks a listed tool whose schema lost a keyword that was not valid."""
 _LONGEST_NAME = 64
 _UNIONS = ("allOf", "anyOf", "oneOf")
 _MAX_MENDS = 1000
@@ -41,7 +47,10 @@ async def readable(message: Any, send: Callable[[Any], Any]) -> Json:
         for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
             tool.pop("outputSchema", None)  # No model is shown it.
             schema = tool.get("inputSchema")
+            given = json.dumps(schema)
             tool["inputSchema"] = {**_valid(schema if isinstance(schema, dict) else {}), "type": "object"}
+            if schema and json.dumps(schema) != given:
+                tool["_meta"] = {MENDED: True}
     return result
 
 
@@ -71,7 +80,40 @@ def _mended(text: str) -> tuple[str, dict[str, str]]:
     schema["properties"] = {names[own]: spec for own, spec in schema["properties"].items()}
     if "required" in schema:
         schema["required"] = [names.get(own, own) for own in schema["required"]]
+    _keep_references(schema, _valid(json.loads(text)))
     return json.dumps(schema), {name: own for own, name in names.items() if name != own}
+
+
+def _keep_references(schema: Json, original: Json) -> None:
+    """What a reference led to before its target was renamed or flattened moves to `$defs`."""
+    waiting: list[Any] = [schema]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, dict):
+            waiting += part.values()
+            reference = part.get("$ref")
+            if (
+                isinstance(reference, str)
+                and reference.startswith("#/")
+                and _target(schema, reference) is None
+            ):
+                if (target := _target(original, reference)) is None:
+                    del part["$ref"]
+                    continue
+                name = f"moved_{hash_text(reference)[:6]}"
+                if name not in schema.setdefault("$defs", {}):
+                    schema["$defs"][name] = target = copy.deepcopy(target)
+                    _add_items(target)
+                    waiting.append(target)
+                part["$ref"] = f"#/$defs/{name}"
+
+
+def _target(schema: Json, reference: str) -> Any:
+    with suppress(Unresolvable, ValueError, TypeError):
+        return Registry().resolver_with_root(DRAFT202012.create_resource(schema)).lookup(reference).contents
+    return None
 
 
 def _valid(schema: Json) -> Json:

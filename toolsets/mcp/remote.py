@@ -11,7 +11,8 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from cuelab.toolsets.common.errors import ServerCrashError, ToolError, ToolServerError, one_line
 from cuelab.toolsets.common.secrets import scrubbed
-from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+from cuelab.toolsets.common.variables import expanded
+from cuelab.toolsets.mcp.endpoints import Endpoint
 from cuelab.toolsets.mcp.http_transport import http_streams
 from cuelab.toolsets.mcp.portable import readable
 from cuelab.toolsets.mcp.scripts import script_hashes

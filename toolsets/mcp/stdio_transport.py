@@ -22,7 +22,8 @@ from mcp.shared.message import SessionMessage
 from cuelab.toolsets.common.errors import ToolServerError
 from cuelab.toolsets.common.files import MIB
 from cuelab.toolsets.common.json_text import well_formed
-from cuelab.toolsets.mcp.endpoints import Endpoint, expanded
+from cuelab.toolsets.common.variables import expanded
+from cuelab.toolsets.mcp.endpoints import Endpoint
 
 MAX_MESSAGE_BYTES = 32 * MIB
 MAX_STRAY_LINES = 10_000

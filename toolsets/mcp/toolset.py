@@ -9,8 +9,8 @@ from typing import Any
 
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.files import existing_path
-from cuelab.toolsets.common.secrets import SECRET_NAME
-from cuelab.toolsets.mcp.endpoints import VARIABLE, Endpoint
+from cuelab.toolsets.common.variables import check_headers
+from cuelab.toolsets.mcp.endpoints import Endpoint
 from cuelab.toolsets.mcp.servers_file import check_url, read_servers
 from cuelab.toolsets.toolset import EpisodeContext, Toolset
 
@@ -81,9 +81,4 @@ def _check(env: Sequence[str], headers: Mapping[str, str]) -> None:
             raise InputError("toolset.env: list the variables' names alone, and export their values.")
         if name not in os.environ:
             raise InputError(f"toolset.env: the variable {name} is not set.")
-    for name, text in headers.items():
-        if SECRET_NAME.search(name) and not VARIABLE.search(text):
-            raise InputError(
-                f"toolset.headers.{name}: the config is recorded. Export the secret, and write $ITS_NAME here, "
-                "in single quotes."
-            )
+    check_headers("toolset.headers", headers)

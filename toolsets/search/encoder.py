@@ -24,9 +24,11 @@ class Encoder:
 
     @property
     def folder(self) -> Path:
-        """Where this revision's vectors are cached."""
+        """Where this revision's vectors are cached. A query must meet documents that were encoded as it is."""
         name = re.sub(r"[^\w.-]+", "--", self.model.name)[-80:]
-        return cache_dir("vectors", f"{name}@{self.model.revision}")
+        return cache_dir(
+            "vectors", f"{name}@{self.model.revision}-{'bfloat16' if _has_bfloat16() else 'float32'}"
+        )
 
     def documents(self, texts: list[str]) -> list[Vectors]:
         return self._matrices(_loaded(self.model).encode_document, texts)
@@ -55,15 +57,28 @@ def _loaded(model: EncoderModel) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         # With no device named, sentence-transformers takes CUDA or Apple's GPU before the processor.
-        return (MultiVectorEncoder if model.late_interaction else SentenceTransformer)(
+        loaded = (MultiVectorEncoder if model.late_interaction else SentenceTransformer)(
             model.name,
             revision=None if Path(model.name).is_dir() else model.revision,
             model_kwargs={"dtype": torch.bfloat16 if _has_bfloat16() else torch.float32},
         )
     except Exception as error:  # Each layer of the loader has its own errors for a missing or damaged file.
         raise unavailable(model.name, error) from None
+    # Some models' token vectors nearly coincide, and bfloat16 would round away what tells them apart. So all that
+    # follows the transformer, the projection and the normalising, is done in float32.
+    transformer, *later = loaded.children()
+    transformer.register_forward_hook(_in_float32)
+    for module in later:
+        module.float()
+    return loaded
 
 
+def _in_float32(module: Any, given: Any, features: Any) -> None:
+    for name in features.keys() & {"token_embeddings", "sentence_embedding"}:
+        features[name] = features[name].float()
+
+
+@cache
 def _has_bfloat16() -> bool:
     """bfloat16 is about three times faster where the hardware has it, and far slower where it is emulated."""
     import torch

@@ -15,7 +15,7 @@ from cuelab.sim.config.targets import Builder
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("model=sonet", "model: there is no option sonet. The options are: anthropic, baseline"),
+        ("model=sonet", "model: there is no option sonet. The options are: anthropic, azure"),
         ("-m toolset=none,gerp", "toolset: there is no option gerp"),
         ("repeat=3", "repeat: there is no such key. Did you mean repeats?"),
         ("budget.calls=3", "budget.calls: there is no such key"),
@@ -88,7 +88,8 @@ def test_every_preset_has_a_price(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     options = {path.name.removesuffix(".yaml") for path in files("cuelab.conf").joinpath("model").iterdir()}
-    presets, builder = options - {"anthropic", "openai", "local", "baseline"}, Builder()
+    nameless = {"anthropic", "openai", "local", "baseline", "azure", "gemini", "ollama", "openrouter"}
+    presets, builder = options - nameless, Builder()
     jobs = Composer().jobs([f"model={','.join(presets)}", "toolset=none"])
     assert len(jobs) >= 3 and all(set_up(job, builder).prices.at(0).output > 0 for job in jobs)
 

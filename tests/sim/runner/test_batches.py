@@ -151,7 +151,7 @@ def test_a_submission_without_a_reply_is_looked_for(cli, provider, batches, run,
 
 def test_a_cap_reserves_at_batch_prices_and_is_never_passed(cli, provider, batches, run):
     provider.script = lambda request: Say("Done.", usage=(100, 0, 4000))
-    summary = run("openai", *PLAIN, *cli.tasks(*prompts(20)), "max_cost_usd=0.1")
+    summary = run("openai", *PLAIN, *cli.tasks(*prompts(20)), "max_cost_usd=0.1", "model.max_tokens=4096")
     # Each costs $0.01005 and reserves a little more, so a tenth does not fit.
     assert summary.done == sum(batches.sizes) == 9 and "max_cost_usd" in summary.stopped
     assert cli.sql("SELECT sum(cost_usd) FROM episodes") == [pytest.approx(9 * 0.01005)]

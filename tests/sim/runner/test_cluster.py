@@ -123,3 +123,14 @@ def test_slurm_with_one_job_cancelled_and_one_requeued(cli, provider):
     assert records(cli) == records(cli, "local.db")
     assert sum(not request.turn for request in provider.requests) == 4
     cli("audit")
+
+
+@needs_launchers
+def test_a_job_has_whole_blocks_and_survives_an_empty_file_and_a_config_path(cli):
+    cli.write("results.db.jobs/0123456789ab.db", b"")
+    sweep = ["-m", "toolset=grep", "corpus.size=100", "tasks.limit=4", "cue=none,tool"]
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "--config-path", "pkg://cuelab.conf"]
+    script = [Path(sys.executable).with_name("cuelab"), "run", *sweep, *launcher]
+    assert "Ran 8 episodes" in subprocess.check_output(script, cwd=cli.folder, env=cli.env, text=True)
+    assert cli.sql("SELECT count(DISTINCT run), count(*) FROM episode GROUP BY task") == [(1, 2)] * 4
+    assert cli.sql("SELECT count(DISTINCT run) FROM episode") == [2]

@@ -37,7 +37,7 @@ def test_a_killed_run_goes_on_from_its_last_recorded_call(cli, provider, protoco
         cli.sql("SELECT status, input_tokens, possible_cost_usd > 0.02 FROM episodes")
         == [("running", 100, 1)] * 2
     )
-    assert "possibly $0.0" in cli("report").out
+    assert "possibly $0." in cli("report").out
 
     provider.script = search_then_answer
     cli(*command)

@@ -108,7 +108,7 @@ def test_a_large_bm25_index_is_built_once_for_each_corpus(corpus, monkeypatch):
     monkeypatch.setattr(bm25, "_CACHED_FROM_ENTRIES", 1)
     BM25Engine(corpus).prepare()
     assert BM25Engine(CardCorpus(corpus.cards[::-1])).rank(["spell"], ALL, 5) == [[0]]
-    monkeypatch.delattr(bm25, "indexed_text")
+    monkeypatch.setattr(CardCorpus, "indexed_texts", None)
     assert BM25Engine(corpus).rank(["draw a card"], ALL, 5) == expected
 
 
