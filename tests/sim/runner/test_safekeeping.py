@@ -5,6 +5,7 @@ import gzip
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing, suppress
 
 import pytest
@@ -164,3 +165,26 @@ def test_jobs_that_share_their_options_are_those_that_hydra_composes_one_by_one(
     for job in composer.jobs(sweep):
         config = composer.config(job.overrides)
         assert job == Job.composed(config, config.hydra)
+
+
+SERIAL_SERVER = """
+import json, sys, time
+for line in sys.stdin:
+    message = json.loads(line)
+    tool = {"name": "weigh", "inputSchema": {"type": "object", "properties": {"grams": {"type": "float"}}}}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+    hello["serverInfo"] = {"name": "scales", "version": "1"}
+    results = {"initialize": hello, "tools/list": {"tools": [tool]}, "tools/call": {"content": []}}
+    time.sleep(0.5 * (message["method"] == "tools/call"))
+    result = results.get(message["method"])
+    answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method."}}
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
+"""
+
+
+def test_a_serial_server_and_a_dropped_type_each_get_a_notice(cli, provider):
+    provider.script = lambda request: Say("Done.") if request.turn else Say(calls=[("weigh", {})])
+    server = ["toolset=mcp", f"toolset.command={sys.executable} {cli.write('serial.py', SERIAL_SERVER)}"]
+    ran = cli("run", *provider.model(), *server, *cli.tasks(*"abcdefghij"), "toolset.timeout=3")
+    assert "Lower concurrency" in ran.err and "The schema of weigh is changed" in ran.err

@@ -132,3 +132,17 @@ def test_colbert_ranks_as_sentence_transformers_scores():
     )
     for ranking, expected in zip(rankings, scores, strict=True):
         assert expected[ranking] == pytest.approx(np.sort(expected)[::-1][:10], abs=1e-3)
+
+
+@needs_extra
+@pytest.mark.parametrize("name", [COLBERT, MINILM])
+def test_under_bfloat16_vectors_are_normalised_in_float32_and_cached_apart(monkeypatch, name):
+    exact = downloaded(name).encode_query(["draw a card"], convert_to_numpy=True)[0]
+    folders = set()
+    for has_it in (False, True):
+        monkeypatch.setattr(encoder, "_has_bfloat16", lambda has_it=has_it: has_it)
+        folders.add(encoder.Encoder(name, None).folder)
+    rough = encoder._loaded.__wrapped__(find_model(name, None))
+    vectors = np.array(rough.encode_query(["draw a card"], convert_to_numpy=True)[0], np.float32, ndmin=2)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.abs(vectors - exact).max() < 0.05 and len(folders) == 2
