@@ -11,10 +11,13 @@ import pytest
 from cuelab.agents.messages import Conversation, UserTurn
 from cuelab.agents.model import ProviderError
 from cuelab.agents.providers.chat import ChatModel
+from cuelab.agents.providers.failures import classify_error, retrying
 from cuelab.agents.providers.responses import ResponsesModel
+from cuelab.sim.arms.arm_run import ArmRun
 from cuelab.sim.arms.setup import by_study
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.records.database import Database
+from cuelab.toolsets.tools import ToolListing
 from support import wire
 from support.events import events_of, framed
 from support.provider import PROTOCOLS, STREAM, Http
@@ -268,3 +271,26 @@ def test_too_many_tools_are_refused_before_any_call(cli, provider):
         "run", "model=azure", "model.name=m", f"model.base_url={provider.url}/v1", *SMALL, more
     )
     assert "takes 128" in line and not provider.requests
+
+
+@pytest.mark.parametrize("headers", [{}, {"retry-after-ms": "0", "retry-after": "1"}])
+def test_five_retries_outlast_a_limit_that_is_counted_by_the_minute(headers):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    async def ask():
+        raise classify_error(429, "", headers)
+
+    with pytest.raises(ProviderError):
+        asyncio.run(retrying(5).copy(sleep=sleep)(ask))
+    assert waits == [1, 3, 9, 27, 32]
+
+
+def test_a_part_fills_three_quarters_of_the_cheapest_price_tier(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-dummy-value")
+    model = ["model=openai", "model.name=gpt-5.5"]
+    ((setup,),) = by_study(Composer().jobs([*model, *SMALL, "tasks.limit=1"]))
+    assert setup.prices.tiers[1][0] == 272_000
+    assert ArmRun(setup, ToolListing(()), None).part_characters == 204_000 * 2.5
