@@ -221,9 +221,13 @@ class WireModel(Model):
         if (client := vars(self).pop("client", None)) is not None:
             await client.close()
 
+    @cached_property
+    def _header_secrets(self) -> dict[str, str]:
+        return header_secrets(self.headers)
+
     def _scrubbed(self, text: str) -> str:
         """A body, less the key, the headers' secrets and the episodes' tokens, which some servers echo."""
-        text = str(scrubbed(without_tokens(text), header_secrets(self.headers)))
+        text = str(scrubbed(without_tokens(text), self._header_secrets))
         return text.replace(self.api_key, "[API key]") if len(self.api_key) >= SHORTEST_KEY else text
 
 

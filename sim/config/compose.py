@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 import yaml
@@ -58,12 +59,13 @@ class Composer:
         self._search_path = search_path
         self._jobs, self._name = JobLoader(search_path, config_name), config_name
         self._loader = self._jobs.hydra
+        self._master = lru_cache(maxsize=1)(self._sweep_config)
 
     def jobs(self, overrides: Sequence[str], multirun: bool = True) -> list[Job]:
         """Every arm's config, checked. An experiment makes a sweep with or without `multirun`."""
         with explained():
             arguments = guards.checked_overrides(overrides)
-            master = self._loader.load_configuration(self._name, arguments, RunMode.MULTIRUN)
+            master = self._master(tuple(arguments))
             if not multirun and master.hydra.mode != RunMode.MULTIRUN:
                 return self.checked([self._job(arguments)])
             params = [f"{key}={value}" for key, value in (master.hydra.sweeper.get("params") or {}).items()]
@@ -86,7 +88,7 @@ class Composer:
         ):
             return None
         with explained():
-            master = self._loader.load_configuration(self._name, list(overrides), RunMode.MULTIRUN)
+            master = self._master(tuple(overrides))
         hydra = master.hydra
         own = hydra.callbacks or hydra.job.env_set or hydra.runtime.choices["hydra/sweeper"] != "basic"
         own = (
@@ -101,7 +103,7 @@ class Composer:
         ):
             return "cuelab" if multirun else None
         with explained():
-            hydra = self._loader.load_configuration(self._name, list(overrides), RunMode.MULTIRUN).hydra
+            hydra = self._master(tuple(overrides)).hydra
         return (
             str(hydra.runtime.choices["hydra/launcher"])
             if multirun or hydra.mode == RunMode.MULTIRUN
@@ -133,6 +135,9 @@ class Composer:
 
     def config(self, overrides: Sequence[str]) -> DictConfig:
         return self._jobs.config(overrides)
+
+    def _sweep_config(self, overrides: tuple[str, ...]) -> DictConfig:
+        return self._loader.load_configuration(self._name, list(overrides), RunMode.MULTIRUN)
 
     def _job(self, overrides: Sequence[str]) -> Job:
         return self._jobs.job(overrides)

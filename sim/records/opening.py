@@ -74,11 +74,8 @@ def connect(path: Path, mode: Mode) -> sqlite3.Connection:
 
 def _revision(connection: sqlite3.Connection, path: Path, mode: Mode) -> str:
     """Checks the file before anything is written to it. Only an empty one is set up."""
-    if (
-        _is_empty(connection)
-        and connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
-        and _is_empty(connection)
-    ):
+    # In this order, since a second run that is creating the file makes its tables first and its log after.
+    if connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal" and _is_empty(connection):
         raise InputError(
             f"{path} is empty, and its records were in {path.name}-wal, which is missing. Copy both files again "
             "from where they were written, or delete this one to start anew."
