@@ -75,7 +75,7 @@ class WireModel(Model):
         self.base_url, self.headers, self.extra_body = base_url, headers, extra_body
         self.api_key = read_api_key(api_key_env)
         self.provider = f"{base_url or self.vendor} {api_key_env}"
-        self.billed = bool(self.vendor or self.api_key or headers)
+        self.billed |= bool(self.vendor or self.api_key or headers)
         for seller in filter(None, [self.vendor, base_url] if self.billed else []):
             if not (self.prices or self.context_tokens):
                 self.prices, self.context_tokens = lookup_prices(seller, name)

@@ -160,3 +160,10 @@ def test_thinking_in_parts_is_followed_by_an_answer_in_text():
     reply = folded({"content": ""}, *thoughts, {"content": "Fo"}, {"content": "ur"})
     assert reply.text == "Four"
     assert reply.raw["choices"][0]["message"]["content"][0]["thinking"] == [{"type": "text", "text": "ab"}]
+
+
+def test_a_subclass_that_says_it_is_billed_stays_so_without_a_key():
+    class Metered(ChatModel):
+        billed = True
+
+    assert Metered("m", "http://127.0.0.1:1", None, 10, None, 1, None).billed
