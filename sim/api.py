@@ -12,10 +12,8 @@ from cuelab.sim.arms.defaults import with_study_defaults
 from cuelab.sim.arms.setup import by_study
 from cuelab.sim.config.compose import Composer
 from cuelab.sim.records.database import Database
-from cuelab.sim.report import facts
-from cuelab.sim.report.comparison import asked_effects, effect_json
+from cuelab.sim.report.comparison import compare_study, effect_json
 from cuelab.sim.runner.study import Summary, run_study
-from cuelab.sim.scoring.results import load_results
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.terminal import warn
 
@@ -69,12 +67,11 @@ def compare(
     grader: str | None = None,
 ) -> pd.DataFrame:
     """`cuelab compare --json`, with a row for each effect. What that says above its results is in `attrs["notes"]`."""
-    with Database(db) as records, records.snapshot():
-        results = load_results(records, name := records.study(study), grader)
-        notes = facts.provenance(records, name)
     conditions = [f"{key}={value}" for key, value in (where or {}).items()]
-    frame = pd.DataFrame(map(effect_json, asked_effects(results, factor, metric, baseline, conditions, by)))
-    frame.attrs["notes"] = notes
+    with Database(db) as records:
+        found = compare_study(records, study, factor, metric, baseline, conditions, by, grader)
+    frame = pd.DataFrame(map(effect_json, found.effects))
+    frame.attrs["notes"] = found.warnings
     return frame
 
 

@@ -75,7 +75,7 @@ class AblatedTools:
         self._own_names = {name: tool.name for name, tool in zip(names, tools, strict=True)}
         renamed = tuple(replace(tool, name=name) for name, tool in zip(names, tools, strict=True))
         # Structured content would carry what a shorter result leaves out.
-        hidden = ["outputSchema"] * (ablation.max_result_characters < Ablation.max_result_characters)
+        hidden = ["outputSchema"] if ablation.max_result_characters < Ablation.max_result_characters else []
         for_clients = {
             name: {key: value for key, value in served.for_clients.get(own, {}).items() if key not in hidden}
             for name, own in self._own_names.items()

@@ -29,14 +29,14 @@ class ClaudeCode(OutsideAgent):
         servers = {SERVER: {"type": "http", "url": brief.mcp_url}} if brief.has_tools else {}
         (config := brief.home / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
         (system := brief.home / "system.txt").write_text(brief.system, "utf-8")
-        own = "Bash,Read,Edit,Write,Glob,Grep,WebFetch,WebSearch" * self._own_tools
+        own = "Bash,Read,Edit,Write,Glob,Grep,WebFetch,WebSearch" if self._own_tools else ""
         command = [
             *(
                 self._program,
                 "--print",
                 "--output-format=json",
                 f"--model={brief.model}",
-                *["--bare"] * self._bare,
+                *(["--bare"] if self._bare else []),
             ),
             *("--setting-sources", "", "--disable-slash-commands", "--no-session-persistence"),
             *("--mcp-config", str(config), "--strict-mcp-config"),
@@ -47,8 +47,8 @@ class ClaudeCode(OutsideAgent):
                 f"mcp__{SERVER},{own}".rstrip(","),
                 "--permission-mode=dontAsk",
             ),
-            *["--append-system-prompt-file", str(system)] * bool(brief.system),
-            *[f"--effort={brief.effort}"] * bool(brief.effort),
+            *(["--append-system-prompt-file", str(system)] if brief.system else []),
+            *([f"--effort={brief.effort}"] if brief.effort else []),
         ]
         env = {
             "CLAUDE_CONFIG_DIR": str(brief.home / ".claude"),
@@ -61,7 +61,7 @@ class ClaudeCode(OutsideAgent):
             "CLAUDE_CODE_MAX_RETRIES": str(brief.retries),
         }
         # It takes a prompt that begins with a slash for a command of its own.
-        return Launch(command, " " * brief.request.startswith("/") + brief.request, env)
+        return Launch(command, (" " if brief.request.startswith("/") else "") + brief.request, env)
 
     def answer(self, stdout: str) -> str:
         if not (result := _result(stdout)) or result.get("is_error"):

@@ -36,7 +36,7 @@ def lapses(given: Given, requests: Sequence[Json]) -> dict[str, str]:
         found["other_model"] = f"asked {first.get('model')} in place of {given.model}"
     absent = [tool for tool in given.tools if _shown(tool, first, text) is None]
     for tool in absent[:1]:
-        name = tool["name"] + f" and {len(absent) - 1} more" * (len(absent) > 1)
+        name = tool["name"] + (f" and {len(absent) - 1} more" if len(absent) > 1 else "")
         if _defers(first, text, tool):
             found["tools_deferred"] = (
                 f"deferred {name}, so that the model saw no description until it searched for tools"
@@ -51,7 +51,7 @@ def lapses(given: Given, requests: Sequence[Json]) -> dict[str, str]:
         shown, cued = _shown(tool, first, text), tool["name"] in on_tools
         if cued and sentence not in (shown or ""):
             found["cue_lost"] = f"did not show the whole cue on {tool['name']}"
-        whole = _flat(f"{sentence * cued} {tool['description']}")
+        whole = _flat(f"{sentence if cued else ''} {tool['description']}")
         if shown is not None and whole not in shown:
             kept = bisect_left(range(len(whole)), True, key=lambda end: whole[: end + 1] not in str(shown))
             found["description_cut"] = (
@@ -62,7 +62,7 @@ def lapses(given: Given, requests: Sequence[Json]) -> dict[str, str]:
     text += " ".join(_strings(first.get("tools")))
     if cue["place"] in ("system", "server") and sentence not in text:
         found["cue_lost"] = f"did not pass on the whole cue of cue={cue['place']}"
-    instructions = _flat(f"{sentence * (cue['place'] == 'server')} {given.instructions}")
+    instructions = _flat(f"{sentence if cue['place'] == 'server' else ''} {given.instructions}")
     if instructions not in text:
         found["instructions_dropped"] = (
             f"{'cut' if instructions[:40] in text else 'dropped'} the server's instructions"

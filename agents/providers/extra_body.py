@@ -17,14 +17,14 @@ _OURS = (
     "stream",
     "n",
 )
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def check_extra_body(extra: Mapping[str, Any], max_tokens: int) -> None:
     for key, value in extra.items():
         if key in _OURS:
             raise InputError(f"model.extra_body.{key}: cuelab writes this key itself.")
-        if key in _LIMITS and value is not None and not (isinstance(value, int) and value <= max_tokens):
+        if key in LIMIT_KEYS and value is not None and not (isinstance(value, int) and value <= max_tokens):
             raise InputError(
                 f"model.extra_body.{key}: must be at most model.max_tokens, on which the cost cap rests."
             )

@@ -93,9 +93,8 @@ def _billed(usage: Json) -> float | None:
     if (ticks := _amount(usage, "cost_in_usd_ticks")) is not None:
         return ticks / _TICKS_A_DOLLAR
     cost = _amount(usage.get("cost"), "total_cost") or _amount(usage, "cost")
-    if cost is not None and usage.get(
-        "is_byok"
-    ):  # OpenRouter's fee. The vendor bills the rest to the user's key.
+    # With a key of the user's own, that is only OpenRouter's fee, and the vendor bills the rest.
+    if cost is not None and usage.get("is_byok"):
         cost += _amount(usage.get("cost_details"), "upstream_inference_cost") or 0
     return cost if cost is None or cost < 1e6 else None
 

@@ -14,7 +14,7 @@ import httpx2
 from cuelab.agents.messages import Reply
 from cuelab.agents.model import ProviderError
 from cuelab.agents.providers.chat import ChatModel
-from cuelab.agents.providers.extra_body import with_extra
+from cuelab.agents.providers.extra_body import LIMIT_KEYS, with_extra
 from cuelab.agents.providers.failures import classify_error
 from cuelab.agents.providers.openai_wire import OpenAIWireModel
 from cuelab.agents.providers.responses import ResponsesModel
@@ -23,7 +23,6 @@ from cuelab.agents.providers.wire import UNREADABLE, WireModel, count
 from cuelab.toolsets.common.errors import one_line
 from cuelab.toolsets.common.json_text import Json
 
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # What a client says of itself and of the features that it uses. Its key, and all else, stays here.
 _SENT_ON = (
     "anthropic-beta",
@@ -55,7 +54,7 @@ class Relayed:
 
     @property
     def max_tokens(self) -> int:
-        return max(count(self.body, key) or 0 for key in _LIMITS) * (count(self.body, "n") or 1)
+        return max(count(self.body, key) or 0 for key in LIMIT_KEYS) * (count(self.body, "n") or 1)
 
 
 def routes_of(model: WireModel) -> list[str]:
@@ -69,7 +68,7 @@ def with_settings(model: WireModel, request: Relayed) -> Relayed:
     """With what the arm sets, and with a limit on the reply, without which no cap could hold."""
     body, chat = dict(request.body), request.route.endswith(ChatModel.path)
     if not request.max_tokens:
-        body = {key: value for key, value in body.items() if key not in _LIMITS}
+        body = {key: value for key, value in body.items() if key not in LIMIT_KEYS}
         name = (
             _reader(request.route, str(body["model"])).limit_key
             if isinstance(model, OpenAIWireModel)

@@ -1,6 +1,7 @@
 """Whether a level is no worse than its baseline by more than a margin."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -54,6 +55,15 @@ class Gated:
     sentence: str
 
 
+def margins_of(metrics: Sequence[str], written: Sequence[str]) -> dict[str, Margin]:
+    if len(written) not in (1, len(metrics)):
+        raise InputError("--margin: give one for all metrics, or one for each --metric, in their order.")
+    if odd := [text for text in written if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d)?%?", text)]:
+        raise InputError(f"--margin: write a number from 0 up, such as 0.05 or 5%, not {odd[0]}.")
+    margins = [Margin(float(text.removesuffix("%")), text.endswith("%")) for text in written]
+    return dict(zip(metrics, margins * (len(metrics) // len(margins)), strict=True))
+
+
 def gate(
     results: Results,
     factor: str,
@@ -87,10 +97,8 @@ def overall(found: list[Gated]) -> Decision:
 
 
 def _gated(grid: Grid, question: Question, effect: Effect, margin: float) -> Gated:
-    sign, subject = (
-        -1 if effect.lower_is_better else 1,
-        f"{effect.metric} under {effect.factor}={effect.level}",
-    )
+    sign = -1 if effect.lower_is_better else 1
+    subject = f"{effect.metric} under {effect.factor}={effect.level}"
     if effect.difference is None:
         return Gated(
             effect,
@@ -162,10 +170,8 @@ def _worst(effect: Effect, sign: int) -> float | None:
 def _more_tasks(grid: Grid, question: Question, effect: Effect, sign: int, margin: float) -> int | None:
     """Draws the same interval on the tasks so far, taken several times over."""
     contrast = Contrast.of(grid.cells(effect.metric), question.groups, question.selection.tasks)
-    gains, cluster = (
-        sign * contrast.differences,
-        np.unique(grid.cluster[contrast.tasks], return_inverse=True)[1],
-    )
+    gains = sign * contrast.differences
+    cluster = np.unique(grid.cluster[contrast.tasks], return_inverse=True)[1]
     mean, tasks = float(gains.mean()), len(gains)
 
     def settles(count: int) -> bool:

@@ -135,7 +135,7 @@ class ArmRun:
     def prompt(self) -> Prompt:
         """Only the templates that this arm can use, so that an edit to another is no new arm."""
         used = [
-            *["system"] * (self.setup.system is None),
+            *(["system"] if self.setup.system is None else []),
             *(["part", "merge"] if len(self.parts) > 1 or self.resplits else []),
         ]
         if self.ablated.offer.tools and self.config.model.tool_format == "text":

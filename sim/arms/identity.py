@@ -190,10 +190,8 @@ def _settings(arm_run: ArmRun, behaviour: Json) -> Json:
     if arm_run.served.tools:
         toolset |= {field.name: getattr(config.toolset, field.name) for field in fields(Ablation)}
     if arm_run.served.document:
-        model["context_tokens"], toolset["part_tokens"] = (
-            config.model.context_tokens,
-            config.toolset.part_tokens,
-        )
+        model["context_tokens"] = config.model.context_tokens
+        toolset["part_tokens"] = config.toolset.part_tokens
         toolset["part_share"] = config.toolset.part_share
     if behaviour["advice"] is not None:
         toolset["advice"] = behaviour["advice"]

@@ -46,8 +46,8 @@ def check_outside(arm_run: ArmRun) -> None:
         "model.tool_format=text": config.model.tool_format == "text",
         **{key: keys.get(key) for key in agent.cannot},
     }
-    for what in (what for what, used in wanted.items() if used):
-        raise InputError(f"{name} cannot take {what}.")
+    if refused := [what for what, used in wanted.items() if used]:
+        raise InputError(f"{name} cannot take {refused[0]}.")
     kept = [secret for secret in (model.api_key, *header_secrets(model.headers)) if secret]
     for variable in config.agent.env:
         if variable not in os.environ:

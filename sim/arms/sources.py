@@ -175,9 +175,8 @@ def _claim(
     if group in theirs.get("sources", ()):
         return None
     if group == "tasks" and stored["choices"].get(group) != arm_run.setup.job.choices.get(group):
-        return hash_json(
-            [group, source.content]
-        )  # One arm served all task sets, and its config names only one.
+        # One arm served all task sets, and its config names only one.
+        return hash_json([group, source.content])
     then, now = ({**node, "_target_": first_path(str(node["_target_"]))} for node in (then, now))
     keys = ("_target_", "kwargs", *(("env", "headers") if group == "toolset" else ()))
     if any(then[key] != scrubbed(now[key], secrets()) for key in keys):

@@ -34,7 +34,7 @@ class Workdir:
 @asynccontextmanager
 async def scratch_folder(prefix: str, as_home: bool = False) -> AsyncIterator[str]:
     path = os.path.realpath(tempfile.mkdtemp(prefix=prefix))
-    watcher = at_exit(_END_ITS_USERS * as_home + _REMOVE, path)
+    watcher = at_exit(_END_ITS_USERS + _REMOVE if as_home else _REMOVE, path)
     try:
         yield path
     finally:
@@ -52,9 +52,8 @@ async def open_workdir(task: Task, wanted: bool) -> AsyncIterator[Workdir | None
         try:
             before = await asyncio.shield(copying)
         finally:
-            await asyncio.wait(
-                [copying]
-            )  # A thread cannot be cancelled, and would write on after the removal.
+            # A thread cannot be cancelled, and would write on after the removal.
+            await asyncio.wait([copying])
         yield Workdir(path, before)
 
 

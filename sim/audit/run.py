@@ -69,21 +69,18 @@ def _findings(db: Database, study: str, trust: bool) -> Iterator[Finding]:
         for episode in db.find(rows.Episode, task=row.id):
             if episode.arm in arms:
                 record = EpisodeRecord(EpisodeRows.load(db, episode), arms[episode.arm], task)
-                whole = [integrity.check_episode(record), accounts.check_totals(record)]
+                checks = [integrity.check_episode(record), accounts.check_totals(record)]
                 # Of an import, all that can be checked is that it has not changed since.
-                for check in (
-                    whole
-                    if record.arm.row.imported
-                    else (
-                        *whole,
+                if not record.arm.row.imported:
+                    checks += [
                         accounts.check_budget(record),
                         accounts.check_results(record),
                         accounts.check_costs(record),
                         _check_requests(record, design),
                         leaks.check_results(record),
                         scores.check_scores(record, scorer_of),
-                    )
-                ):
+                    ]
+                for check in checks:
                     yield from _guarded(check, episode.id)
     yield from _guarded(scores.check_grades(db, study, trust))
     yield from _guarded(doubts.warnings(db, study))

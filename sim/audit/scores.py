@@ -38,7 +38,8 @@ def check_scores(record: EpisodeRecord, scorer_of: ScorerOf) -> Iterator[Finding
     if episode.scored != scoring_stamp(record.task.row, fresh.version):
         # Whether a call ran is no scorer's to say.
         yield from (_moved(move) for move in moves if move.metric == "used_tools")
-        yield from [_OUTDATED] * (not same_picks or any(move.before is not None for move in moves))
+        if not same_picks or any(move.before is not None for move in moves):
+            yield _OUTDATED
         return
     if not same_picks:
         yield record.finding("scores", "its picks are not those of its answer. See cuelab rescore")

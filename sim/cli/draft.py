@@ -1,14 +1,12 @@
 """`cuelab draft`."""
 
 import os
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cuelab.sim.cli.options import ConfigDir, Overrides
+from cuelab.sim.cli.options import ConfigDir, Overrides, typed_command
 from cuelab.toolsets.common.errors import InputError
 
 
@@ -35,7 +33,7 @@ def draft(
             f"--out: {out} must be a new file in a folder that exists, and end in {', '.join(SUFFIXES)}."
         )
     job = Composer(config_dir).jobs(overrides or [], multirun=False)[0]
-    drafted = asyncio.run(draft_tasks(job, count, shlex.join(["cuelab", *sys.argv[1:]]), cache(warn)))
+    drafted = asyncio.run(draft_tasks(job, count, typed_command(), cache(warn)))
     run, written = drafted.run, len(drafted.tasks)
     if drafted.dropped:
         say(f"Dropped {'; '.join(f'{what}: {n:,}' for what, n in drafted.dropped.items())}.")

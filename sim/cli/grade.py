@@ -1,13 +1,19 @@
 """`cuelab grade`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cuelab.sim.cli.options import DEFAULT_DB, ConfigDir, Db, StudyAndOverrides, Trust, study_and_overrides
+from cuelab.sim.cli.options import (
+    DEFAULT_DB,
+    ConfigDir,
+    Db,
+    StudyAndOverrides,
+    Trust,
+    study_and_overrides,
+    typed_command,
+)
 
 
 def grade(
@@ -51,7 +57,7 @@ def grade(
             graded, blank = import_sheet(records, study, sheet, job.config.grader.name or sheet.stem, trust)
             say(f"Imported {graded:,} grades. {blank:,} rows have none.")
         else:
-            command = shlex.join(["cuelab", *sys.argv[1:]])
+            command = typed_command()
             done = asyncio.run(grade_study(path, study, job, overrides, trust, command, warn))
             say(
                 f"{done.grader} graded {done.items - done.reused - done.missing:,} items and reused {done.reused:,}."

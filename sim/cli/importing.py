@@ -1,13 +1,11 @@
 """`cuelab import`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cuelab.sim.cli.options import DEFAULT_DB, Db
+from cuelab.sim.cli.options import DEFAULT_DB, Db, typed_command
 
 
 def _column(flag: str, text: str) -> Any:
@@ -39,12 +37,12 @@ def import_(
     from cuelab.toolsets.common.terminal import say, warn
 
     layout = Layout(task, repeat, messages, kind, error, factors or (), metrics or (), arms or ())
-    summary = import_files(db, study, files, layout, shlex.join(["cuelab", *sys.argv[1:]]))
+    summary = import_files(db, study, files, layout, typed_command())
     for notice in summary.notices:
         warn(notice)
     with Database(db) as records:
         print_arms(records, study)
-    failed = f", of which {summary.failed:,} failed," * bool(summary.failed)
+    failed = f", of which {summary.failed:,} failed," if summary.failed else ""
     say(
         f"Imported {summary.added:,} episodes{failed} into {db}, which had {summary.known:,} of these already."
     )

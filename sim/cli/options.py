@@ -1,6 +1,8 @@
 """The arguments that several commands share."""
 
 import json
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +35,10 @@ DEFAULT_DB = Path("results.db")
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def typed_command() -> str:
+    return shlex.join(["cuelab", *sys.argv[1:]])
 
 
 def study_and_overrides(arguments: list[str] | None) -> tuple[str | None, list[str]]:

@@ -81,26 +81,18 @@ def compare(
 ) -> None:
     """Tell whether a factor made a difference."""
     from cuelab.sim.records.database import Database
-    from cuelab.sim.report import facts
-    from cuelab.sim.report.comparison import asked_effects, asked_harms, effect_json, print_effects
-    from cuelab.sim.report.lag import lag_notes
-    from cuelab.sim.scoring.results import load_results
+    from cuelab.sim.report.comparison import compare_study, effect_json, print_effects
     from cuelab.toolsets.common import terminal
 
     with Database(db) as records:
-        name = records.study(study)
-        results = load_results(records, name, grader)
-        notes = [*facts.provenance(records, name), *facts.graders_in_use(records, name, grader)]
-        effects = asked_effects(results, factor, metric, baseline, where or [], by)
-        notes += lag_notes(records, name, effects, asked=metric is not None)
-    harms = asked_harms(results, effects, where or [])
+        found = compare_study(records, study, factor, metric, baseline, where or [], by, grader)
     if as_json:
-        for note in (*notes, *(harm.sentence for harm in harms)):
+        for note in found.warnings:
             terminal.warn(note)
-        print_json([effect_json(effect) for effect in effects])
+        print_json([effect_json(effect) for effect in found.effects])
     else:
-        terminal.say(f"Study {name}.", *notes, "")
-        print_effects(results, effects, harms)
+        terminal.say(f"Study {found.study}.", *found.notes, "")
+        print_effects(found.results, found.effects, found.harms)
 
 
 def show(

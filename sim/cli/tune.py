@@ -1,13 +1,11 @@
 """`cuelab tune`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
-from cuelab.sim.cli.options import AsJson, ConfigDir, Overrides, print_json
+from cuelab.sim.cli.options import AsJson, ConfigDir, Overrides, print_json, typed_command
 from cuelab.toolsets.common.errors import InputError
 
 
@@ -43,6 +41,7 @@ def tune(
     from cuelab.sim.records.database import Database
     from cuelab.sim.report import facts
     from cuelab.sim.report.ending import print_unfinished
+    from cuelab.sim.report.output import write_output
     from cuelab.sim.report.tuning import print_option, print_tuned, tuned_json
     from cuelab.sim.tuning.candidates import read_candidates
     from cuelab.sim.tuning.inputs import jobs_to_tune
@@ -57,7 +56,7 @@ def tune(
         )
     job, proposing = jobs_to_tune(Composer(config_dir), overrides or [], proposer or [], warn)
     source = read_candidates(candidates) if candidates else Proposer(proposing, count)
-    tuner = Tuner(job, tuned_key, metric, shlex.join(["cuelab", *sys.argv[1:]]), warn)
+    tuner = Tuner(job, tuned_key, metric, typed_command(), warn)
     try:
         tuned = asyncio.run(tuner.tune(source))
     except UnfinishedError as error:
@@ -73,7 +72,6 @@ def tune(
         print_tuned(tuned, tuned_key)
         print_option(option, out)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(option, "utf-8")
+        write_output("--out", out, option)
     print_unfinished(tuned.run)
     raise Exit(0 if tuned.run.finished else 1)

@@ -47,7 +47,8 @@ def checked_overrides(overrides: Iterable[str]) -> list[str]:
             )
         if not equals and not key.startswith("~"):
             raise InputError(f"{override}: an override is KEY=VALUE. Quote a value that has spaces.")
-        quoted = f"""Quote it twice: '{key}="…"', or put it in a YAML file{" or cue.file" * (key == "cue.text")}."""
+        file = "a YAML file or cue.file" if key == "cue.text" else "a YAML file"
+        quoted = f"""Quote it twice: '{key}="…"', or put it in {file}."""
         try:
             (parsed,) = parser.parse_overrides([override])
         except (HydraException, RecursionError):

@@ -29,10 +29,8 @@ class Drafts:
         self._folded: list[str] = []
 
     def take(self, reply: str, tool: ToolDefinition, needed: bool, wanted: int) -> None:
-        kept, entries = (
-            self.kept[tool.name, needed],
-            list(_entries(list(json_values(without_thinking(reply))))),
-        )
+        kept = self.kept[tool.name, needed]
+        entries = list(_entries(list(json_values(without_thinking(reply)))))
         self.dropped["replies with no task that could be read"] += not entries
         for entry in entries:
             prompt, arguments = entry["prompt"].strip(), entry.get("arguments") or {}

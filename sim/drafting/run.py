@@ -14,8 +14,8 @@ from cuelab.sim.arms.offers import offered
 from cuelab.sim.arms.setup import set_up
 from cuelab.sim.config.job import Job
 from cuelab.sim.config.targets import Builder
-from cuelab.sim.drafting.asking import ask_model, given_tasks
 from cuelab.sim.drafting.drafts import Drafts
+from cuelab.sim.runner.asking import ask_model, given_tasks
 from cuelab.sim.runner.study import Summary
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.ablation import AblatedTools

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cuelab.sim.explaining.episodes import Played, Use
+from cuelab.sim.tasks.matching.expected import ACTIONS
 
 _DOUBTS = {
     "crashes": "The tool server crashed or hung",
@@ -18,8 +19,8 @@ UNKNOWN = "The records show no cause"
 def cause_of(episode: Played) -> str:
     """The earliest link of the chain: our harness, the choice of tool, its arguments, its result, the answer."""
     uses, called = episode.uses, [use.tool for use in episode.uses]
-    for name in (name for name in _DOUBTS if name in episode.doubts):
-        return _DOUBTS[name]
+    if doubts := [text for name, text in _DOUBTS.items() if name in episode.doubts]:
+        return doubts[0]
     if episode.expected == [] and uses:
         return f"{called[0]} was called where no tool is needed"
     failing = [use for n, use in enumerate(uses) if use.error and not _mended(use, uses[n + 1 :])]
@@ -30,14 +31,11 @@ def cause_of(episode: Played) -> str:
             return f"{others[0]} was called in place of {tool}"
         if not failing:
             return f"{tool} was not called" if uses else f"No tool was called, where {tool} is needed"
-    for use in sorted(failing, key=lambda use: use.tool not in (episode.expected or ())):
+    if failing:
+        use = min(failing, key=lambda use: use.tool not in (episode.expected or ()))
         return next(iter(argument_faults(use)), f"{use.tool} gave an error: {use.error}")
-    for miss in (
-        miss
-        for miss in episode.misses
-        if miss.assertion in ("calls", "never", "most_calls", "files", "check")
-    ):
-        return miss.why
+    if misses := [miss for miss in episode.misses if miss.assertion in ACTIONS]:
+        return misses[0].why
     if episode.ending in _LIMITS:
         return f"It reached budget.{_LIMITS[episode.ending]}"
     if episode.offered and not uses:

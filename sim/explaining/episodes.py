@@ -10,7 +10,7 @@ from cuelab.agents.messages import ToolCall
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.studies import behaviour_of, offer_of
+from cuelab.sim.records.studies import offer_of, renames_of
 from cuelab.sim.records.tool_calls import RecordedCall, episodes_with_calls
 from cuelab.sim.scoring.assertions import Miss, expected_tools
 from cuelab.toolsets.common.errors import ToolError
@@ -92,7 +92,7 @@ def played_episodes(db: Database, results: Results, metric: str | None, most: in
             expectations[episode.task] = db.texts.get_json(db.find(rows.Task, id=episode.task)[0].unseen).get(
                 "expected", {}
             )
-        own = {name: own for own, name in behaviour_of(db, episode.arm)["toolset"].get("rename", {}).items()}
+        own = {name: own for own, name in renames_of(db, episode.arm).items()}
         schemas = {tool["name"]: tool["schema"] for tool in offer_of(db, episode)["tools"]}
         offered, row = [own.get(name, name) for name in schemas], facts[episode.id]
         yield Played(

@@ -162,8 +162,9 @@ def _never_called(episodes: Sequence[Played]) -> dict[str, list[str]]:
     called = {(episode.arm, use.tool) for episode in episodes for use in episode.uses}
     idle = defaultdict[str, list[str]](list)
     for arm, tool in dict.fromkeys((episode.arm, tool) for episode in episodes for tool in episode.offered):
-        idle[arm] += [tool] * ((arm, tool) not in called)
-    return {arm: tools for arm, tools in idle.items() if tools}
+        if (arm, tool) not in called:
+            idle[arm].append(tool)
+    return dict(idle)
 
 
 def _choice(episode: Played) -> list[str]:
@@ -226,4 +227,4 @@ def _first_difference(first: Played, second: Played) -> str:
             return f"call {number}: {one.tool}, with other {', '.join(names[:3]) or 'arguments'}"
         if one.call.status != other.call.status:
             return f"call {number}: {one.tool}, {one.call.status} → {other.call.status}"
-    return "the answer, after the same calls" * bool(first.uses and first.score != second.score)
+    return "the answer, after the same calls" if first.uses and first.score != second.score else ""

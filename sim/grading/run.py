@@ -9,7 +9,7 @@ from pathlib import Path
 from cuelab.agents.model import Model
 from cuelab.sim.arms.setup import set_up
 from cuelab.sim.config.job import Job
-from cuelab.sim.config.schema import AgentConfig, BudgetConfig, CueConfig, Target, TasksConfig, ToolsetConfig
+from cuelab.sim.config.plain import plain_job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.grading.forms import corpora, forms
 from cuelab.sim.grading.tasks import GradingTasks, form_task, marks_of
@@ -17,7 +17,8 @@ from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.studies import arms_of, graders_of
-from cuelab.sim.runner.study import Notify, Summary, run_study
+from cuelab.sim.runner.entering import Notify
+from cuelab.sim.runner.study import Summary, run_study
 from cuelab.sim.scoring.graded import grade_row, grades_of, save_graded
 from cuelab.sim.scoring.pool import Subject, rubrics_of, subjects_of, to_grade
 from cuelab.sim.scoring.rubrics import Rubric
@@ -52,10 +53,8 @@ async def grade_study(
         asked = {(task.expected["subject"], key) for task in unfinished for key in task.expected["keys"]}
         tasks, summary = list(unfinished), None
         if pending := before - asked:
-            by_fingerprint, seen = (
-                corpora(db, study, overrides, job, trust),
-                {*grades_of(db, study, name), *asked},
-            )
+            by_fingerprint = corpora(db, study, overrides, job, trust)
+            seen = {*grades_of(db, study, name), *asked}
             for subject in subjects:
                 keys = [key for key in subject.items if (subject.id, key) in pending]
                 graded = {key for of, key in seen if of == subject.id}
@@ -98,21 +97,8 @@ def _grader_job(db: Database, study: str, job: Job, rubrics: Mapping[str, Rubric
 
 
 def _runnable(job: Job, path: str, study: str) -> Job:
-    config = replace(
-        job.config,
-        study=study,
-        db=path,
-        repeats=1,
-        prompt=replace(job.config.prompt, system="{{ answer_format }}"),
-        cue=CueConfig(),
-        agent=AgentConfig(),
-        toolset=ToolsetConfig("cuelab.toolsets.toolset.Toolset"),
-        tasks=TasksConfig(
-            templates=job.config.grader.templates, scorer=Target("cuelab.sim.scoring.scorer.Scorer")
-        ),
-        budget=BudgetConfig(seconds=job.config.budget.seconds),
-    )
-    return Job(config, {"model": job.choices["model"], "toolset": "none", "corpus": "none"})
+    moved = replace(job, config=replace(job.config, study=study, db=path))
+    return plain_job(moved, "{{ answer_format }}", job.config.grader.templates)
 
 
 def grader_arms(db: Database, study: str) -> Iterator[tuple[rows.Arm, dict[str, dict[str, str]]]]:

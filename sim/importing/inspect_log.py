@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +49,9 @@ def log_episodes(path: Path, log: Json, factors: Sequence[str], notices: list[st
     try:
         spec = log["eval"]
         found = {name: value_at(spec, name) for name in factors}
-        for name in (name for name in factors if name.partition(".")[0] not in spec):
+        if absent := [name for name in factors if name.partition(".")[0] not in spec]:
             raise InputError(
-                f"--factor: {path} has no {name}. Try model, task, task_args.NAME or metadata.NAME."
+                f"--factor: {path} has no {absent[0]}. Try model, task, task_args.NAME or metadata.NAME."
             )
         levels = {
             name: "none" if v is None else v if isinstance(v, str) else json.dumps(v)
@@ -79,10 +78,8 @@ def _episode(path: Path, model: str, levels: dict[str, str], sample: Json, notic
         if e.get("event") == "model" and e.get("model") == model and (e.get("output") or {}).get("choices")
     ]
     messages = [_message(each) for each in sample.get("messages") or ()]
-    metrics, replies = (
-        _scores(sample.get("scores") or {}, notices),
-        sum(m["role"] == "assistant" for m in messages),
-    )
+    metrics = _scores(sample.get("scores") or {}, notices)
+    replies = sum(m["role"] == "assistant" for m in messages)
     # Where a scorer or a solver also asked this model, its calls cannot be told from the agent's.
     measured = [_measured(call["output"]) for call in calls] if len(calls) == replies else []
     usage = _usage((sample.get("model_usage") or {}).get(model))
@@ -119,11 +116,11 @@ def _scores(scores: Json, notices: list[str]) -> dict[str, float]:
         for name, each in (
             {f"{scorer}_{k}": v for k, v in value.items()} if isinstance(value, dict) else {scorer: value}
         ).items():
-            with suppress(ValueError):
+            try:
                 if (number := score_of(each)) is not None:
                     metrics[name] = number
-                continue
-            notices.append(f"Some scores of {name} are no numbers, and are left out.")
+            except ValueError:
+                notices.append(f"Some scores of {name} are no numbers, and are left out.")
     return metrics
 
 
@@ -170,7 +167,7 @@ def _with_attachments(value: Any, attachments: Json) -> Any:
     if isinstance(value, list):
         return [_with_attachments(item, attachments) for item in value]
     return (
-        attachments.get(value[13:], value)
+        attachments.get(value.removeprefix("attachment://"), value)
         if isinstance(value, str) and value.startswith("attachment://")
         else value
     )

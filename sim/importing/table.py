@@ -63,20 +63,16 @@ def table_episodes(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[
         parts = [({}, named or {str(usual): usual})]
     seen = Counter[Any]()
     labels = sorted({_text(_cell(row, repeat)) for _, row in rows})
+    numbered = all(map(str.isdecimal, labels))
+    repeats = {label: int(label) if numbered else place for place, label in enumerate(labels)}
     for line, row in rows:
         where = f"{path}, line {line}"
         levels = {name: _text(_cell(row, name)) or "none" for name in layout.factors}
         if not (name := _text(_cell(row, task))):
             raise InputError(f"{where}: there is no {task}.")
         seen[key := (name, *levels.values())] += 1
-        label = _text(_cell(row, repeat))
-        number = (
-            seen[key] - 1
-            if not repeat
-            else int(label)
-            if all(map(str.isdecimal, labels))
-            else labels.index(label)
-        )
+        number = repeats[_text(_cell(row, repeat))] if repeat else seen[key] - 1
+        asked = None if str(prompt) in map(column_name, layout.factors) else _cell(row, prompt)
         for own, metrics in parts:
             try:
                 scores = {metric: score_of(_cell(row, column)) for metric, column in metrics.items()}
@@ -91,10 +87,7 @@ def table_episodes(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[
                 name,
                 number,
                 {metric: score for metric, score in scores.items() if score is not None},
-                prompt=text
-                if str(prompt) not in map(column_name, layout.factors)
-                and isinstance(text := _cell(row, prompt), str)
-                else "",
+                prompt=asked if isinstance(asked, str) else "",
                 kind=_text(_cell(row, kind)) or "task",
                 model=levels.get("model"),
                 error=None if failure.lower() in ("", "false", "0", "none", "null", "nan", "no") else failure,
@@ -115,7 +108,7 @@ class _Columns:
             raise InputError(f"--{role}: {self._path} has no column {given}. {known}")
         found = given or next((name for name in _USUAL.get(role, ()) if name in self._names), None)
         if required and not found:
-            wide = ", or each arm's with --arm" * (role == "metric")
+            wide = ", or each arm's with --arm" if role == "metric" else ""
             raise InputError(f"{self._path}: name the column of the {role} with --{role}{wide}. {known}")
         return found
 

@@ -65,11 +65,9 @@ def write_calls(log: EpisodeRows, episode: Imported) -> None:
         elif message["role"] in ("tool", "function") and waiting:
             place = next((n for n, (key, _) in enumerate(waiting) if key == message.get("tool_call_id")), 0)
             row, failed = waiting.pop(place)[1], message.get("is_error", bool(_ERROR.match(text)))
-            row.status, row.result, row.empty = (
-                "error" if failed else "ok",
-                texts.put(text),
-                not failed and says_nothing(text),
-            )
+            row.status = "error" if failed else "ok"
+            row.result = texts.put(text)
+            row.empty = not failed and says_nothing(text)
         elif message["role"] == "user" and calls and calls[-1].phase == phase:
             phase += 1
     log.write(*calls)

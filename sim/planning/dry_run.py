@@ -56,11 +56,12 @@ async def openings(arm_run: ArmRun, task: Task) -> list[Opening]:
         if after is not None:
             said = found[-1].tokens + REPLY_TOKENS + size(request + document) // CHARACTERS_PER_TOKEN
             found.append(replace(found[-1], tokens=said))
-        for part in (arm_run.parts or [document]) if after is None else ():
-            shared = tokens("", part, None)
-            found.append(Opening(tokens(request, part, schema), shared, hash((agent.system, part))))
-        if len(arm_run.parts) > 1 and after is None:
-            found.append(Opening(tokens(request, "", schema) + RESULT_TOKENS * len(arm_run.parts), 0, 0))
+        else:
+            for part in arm_run.parts or [document]:
+                shared = tokens("", part, None)
+                found.append(Opening(tokens(request, part, schema), shared, hash((agent.system, part))))
+            if len(arm_run.parts) > 1:
+                found.append(Opening(tokens(request, "", schema) + RESULT_TOKENS * len(arm_run.parts), 0, 0))
         if len(found) > _MOST_PHASES * (len(arm_run.parts) + 1):
             raise _EndlessError
         return Ending(StopReason.ANSWER, json.dumps(_empty(schema)) if schema else "", [UserTurn(request)])
@@ -72,8 +73,8 @@ async def openings(arm_run: ArmRun, task: Task) -> list[Opening]:
 
 def assumed_usages(arm_run: ArmRun, phases: list[Opening], sent: set[int]) -> list[Usage]:
     """`sent` holds the keys of the openings that the arm has sent so far, and gains these."""
-    calls = min(-(-arm_run.budget.tool_calls // 2), arm_run.budget.turns - 1) * (
-        not arm_run.config.tasks.until
+    calls = (
+        0 if arm_run.config.tasks.until else min(-(-arm_run.budget.tool_calls // 2), arm_run.budget.turns - 1)
     )
     reply = min(REPLY_TOKENS, arm_run.model.max_tokens)
     cache = arm_run.setup.model.settings.get("cache", True)

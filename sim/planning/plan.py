@@ -126,7 +126,7 @@ def _print_study(study: StudyPlan) -> None:
             f"{arm.recorded:,}",
             *_figures(arm.spend),
         ]
-        for arm in study.arms + [whole] * (len(study.arms) > 1)
+        for arm in study.arms + ([whole] if len(study.arms) > 1 else [])
     ]
     table(["arm", "basis", "episodes", "recorded", "input", "cached", "output", "cost"], rows, left=2)
     cost = "an unknown cost" if whole.spend.cost_usd is None else f"about {dollars(whole.spend.cost_usd)}"

@@ -23,10 +23,8 @@ def expected_saving(sweep: Sweep, path: str) -> list[str]:
     if schedule.metric.unit == "share":
         error = math.sqrt(0.5 / rule.sizes[-1])
         cases = {"none": 0, "20 points": 0.2 / error, "50 points": 0.5 / error}
-        margin, basis = (
-            (rule.margin or 0) / error,
-            "two arms whose episodes are right or wrong by about even chance",
-        )
+        margin = (rule.margin or 0) / error
+        basis = "two arms whose episodes are right or wrong by about even chance"
     else:
         cases = {"none": 0, "what the whole plan can just find": _DETECTABLE, "twice that": 2 * _DETECTABLE}
         margin, basis = 0, "two arms and no margin"

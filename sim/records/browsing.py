@@ -7,7 +7,7 @@ from typing import Any
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.rows import Episode
-from cuelab.sim.records.studies import arms_of, behaviour_of
+from cuelab.sim.records.studies import arms_of, renames_of
 from cuelab.toolsets.common.errors import InputError
 
 _ENDING = "iif(e.status = 'done', coalesce(e.stop_reason, 'done'), e.status)"
@@ -67,8 +67,8 @@ def filtered_episodes(
 ) -> list[tuple[str, ...]]:
     """The id, arm, task and kind of each. An episode is wrong if the metric `judged` is 0."""
     source = " AND ".join([_EPISODES, *dict.fromkeys(FILTERS[key] for key in chosen)])
-    renames = (behaviour_of(db, arm.id)["toolset"].get("rename", {}) for arm in arms_of(db, study))
-    names = [chosen.get("tool"), *(renamed.get(chosen.get("tool")) for renamed in renames)]
+    renames = (renames_of(db, arm.id) for arm in arms_of(db, study))
+    names = [chosen.get("tool"), *(renamed.get(chosen.get("tool", "")) for renamed in renames)]
     values = {
         **dict.fromkeys(FILTERS),
         **chosen,

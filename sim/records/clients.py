@@ -7,7 +7,7 @@ from cuelab.sim.doubts import CLIENT_DOUBTS
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.rows import Episode
-from cuelab.sim.records.studies import arms_of, behaviour_of, offer_of, placed_cue_of
+from cuelab.sim.records.studies import arms_of, behaviour_of, offer_of, placed_cue_of, renames_of
 from cuelab.toolsets.common.workdir import PLACEHOLDER, with_workdir, without_workdir
 
 
@@ -15,7 +15,7 @@ def client_lapses(log: EpisodeRows) -> dict[str, str]:
     db, episode = log.db, log.episode
     behaviour, offer, cue = behaviour_of(db, episode.arm), offer_of(db, episode), placed_cue_of(db, episode)
     if cue:
-        renamed, offered = behaviour["toolset"].get("rename", {}), [tool["name"] for tool in offer["tools"]]
+        renamed, offered = renames_of(db, episode.arm), [tool["name"] for tool in offer["tools"]]
         cue = {
             **cue,
             "tools": [renamed.get(name, name) for name in cue["tools"]] if cue["tools"] else offered,

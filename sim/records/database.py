@@ -67,7 +67,7 @@ class Database:
     def find(self, kind: type[R], order: str = "", **equal: Any) -> list[R]:
         """The rows with these values, by the column `order`. Outside `records`, this takes the place of SQL."""
         where = " AND ".join(["1", *(f'"{name}" IS ?' for name in equal)])
-        return list(self.select(kind, where + f' ORDER BY "{order}"' * bool(order), *equal.values()))
+        return list(self.select(kind, where + (f' ORDER BY "{order}"' if order else ""), *equal.values()))
 
     def get(self, kind: type[R], **equal: Any) -> R | None:
         return next(iter(self.find(kind, **equal)), None)

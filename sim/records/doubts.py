@@ -48,9 +48,8 @@ def ends_on_a_call(log: EpisodeRows) -> bool:
 
 def crashed(log: EpisodeRows) -> bool:
     last = log.calls[-1] if log.calls else None
-    if log.episode.status == "failed" and "agent" in behaviour_of(
-        log.db, log.episode.arm
-    ):  # Its calls overlap.
+    # An outside agent's calls overlap, so the one that broke need not be its last.
+    if log.episode.status == "failed" and "agent" in behaviour_of(log.db, log.episode.arm):
         own = [call for call in log.calls if call.take == log.episode.take and call.kind == "tool"]
         last = own[-1] if own else None
     return (
@@ -67,7 +66,7 @@ def recorded_doubts(log: EpisodeRows) -> set[str]:
     if episode.stop_reason == "answer" and ends_on_a_call(log):
         found.add("unparsed_call")
     replies = [call for call in log.calls if call.take == episode.take and call.reply]
-    for call in replies[:-1] + replies[-1:] * (episode.stop_reason != "answer"):
+    for call in replies[:-1] if episode.stop_reason == "answer" else replies:
         finish = json.loads(texts.get(str(call.reply)))["finish"]
         found |= {finish} & {"max_tokens", "context"}
     for call in log.calls:

@@ -72,13 +72,9 @@ def _parquet(path: Path, columns: Sequence[str], rows: Rows) -> None:
 
     def kind(column: str) -> Any:
         own = next((t.columns[column].type for t in TABLES.values() if column in t.columns), None)
-        return (
-            pa.float64()
-            if isinstance(own, Float)
-            else pa.int64()
-            if isinstance(own, Integer | Boolean)
-            else pa.large_string()
-        )
+        if isinstance(own, Float):
+            return pa.float64()
+        return pa.int64() if isinstance(own, Integer | Boolean) else pa.large_string()
 
     schema = pa.schema([(column, kind(column)) for column in columns])
     with pq.ParquetWriter(path, schema) as writer:

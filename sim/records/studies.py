@@ -58,15 +58,16 @@ def placed_cue_of(db: Database, episode: Episode) -> dict[str, Any] | None:
     cue: dict[str, Any] | None = behaviour.get("cue")
     if not cue or cue["place"] == "system" or not behaviour["toolset"].get("by_task"):
         return cue
-    names, renamed = (
-        {tool["name"] for tool in offer_of(db, episode)["tools"]},
-        behaviour["toolset"].get("rename", {}),
-    )
-    return (
-        cue
-        if names & {renamed.get(name, name) for name in cue["tools"] or ()} or (names and not cue["tools"])
-        else None
-    )
+    names = {tool["name"] for tool in offer_of(db, episode)["tools"]}
+    renamed = renames_of(db, episode.arm)
+    wanted = {renamed.get(name, name) for name in cue["tools"]} if cue["tools"] else names
+    return cue if names & wanted else None
+
+
+def renames_of(db: Database, arm: str) -> dict[str, str]:
+    """By the server's name for a tool, the other one under which this arm offers it."""
+    renames: dict[str, str] = behaviour_of(db, arm)["toolset"].get("rename", {})
+    return renames
 
 
 def has_tools(db: Database, arm: str) -> bool:

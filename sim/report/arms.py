@@ -26,14 +26,11 @@ def arm_rows(results: Results) -> list[dict[str, Any]]:
         row = rows[summary.kind, summary.arm]
         row[summary.metric] = summary.mean
         row.setdefault("intervals", {})[summary.metric] = [summary.ci_low, summary.ci_high]
-        row.setdefault("shares", []).extend([summary.metric] * summary.share)
+        row.setdefault("shares", []).extend([summary.metric] if summary.share else [])
     return list(rows.values())
 
 
-def print_arms(
-    db: Database,
-    study: str,
-) -> Results:
+def print_arms(db: Database, study: str) -> Results:
     results = load_results(db, study)
     print_heading(db, study, results, None)
     print_doubts(study_doubts(results))

@@ -23,7 +23,7 @@ def _stopping(db: Database, study: str) -> list[str]:
     early = [
         f"{labels[arm]} at look {look}" for arm, look in rule.stopped.items() if look < last or not whole
     ]
-    who = ", ".join(early + [f"{'the rest' if early else 'the study'} at look {last}"] * whole)
+    who = ", ".join(early + ([f"{'the rest' if early else 'the study'} at look {last}"] if whole else []))
     saved = rule.episodes - progress_of(db, study).planned
     return [
         f"The rule on {subject} stopped {who} of {looks}, which saved {saved:,} of {rule.episodes:,} episodes. "
@@ -41,5 +41,5 @@ def _tuning(db: Database, study: str) -> list[str]:
 
 
 def uses_note(uses: int) -> str:
-    warning = " Each further use makes it likelier that one succeeds by chance." * (uses > 1)
+    warning = " Each further use makes it likelier that one succeeds by chance." if uses > 1 else ""
     return f"Uses of its test split in these records: {uses}.{warning}"

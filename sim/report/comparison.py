@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from cuelab.sim.analysis import Effect, Interaction, Results, Verdict, compare, effects, rank_levels
 from cuelab.sim.analysis.comparisons import harms_by_kind
 from cuelab.sim.analysis.design import Design
+from cuelab.sim.records.database import Database
+from cuelab.sim.report import facts
 from cuelab.sim.report.doubts import comparison_doubts, print_doubts
 from cuelab.sim.report.findings import REMOVAL, conclusion, mark, tally
+from cuelab.sim.report.lag import lag_notes
 from cuelab.sim.report.metrics import Metrics, change, figure, interval, p_value, ratio
+from cuelab.sim.scoring.results import load_results
 from cuelab.toolsets.common import terminal
 from cuelab.toolsets.common.errors import InputError
 
@@ -19,6 +24,39 @@ _JSON_FIELDS = (
     *("detectable", "noise", "tasks_left_out", "failed", "group", "sentence", "doubts"),
     *("other_factor", "other_baseline", "other_level"),
 )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    study: str
+    results: Results
+    effects: list[Effect]
+    harms: list[Effect]
+    """To one kind of task, which the effects over all tasks can hide."""
+    notes: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What goes beside the effects where they are given as data."""
+        return [*self.notes, *(harm.sentence for harm in self.harms)]
+
+
+def compare_study(
+    db: Database,
+    study: str | None,
+    factor: str | None,
+    metric: str | None,
+    baseline: str | None,
+    conditions: Sequence[str],
+    by: str | None,
+    grader: str | None,
+) -> Comparison:
+    with db.snapshot():
+        results = load_results(db, name := db.study(study), grader)
+        notes = [*facts.provenance(db, name), *facts.graders_in_use(db, name, grader)]
+    effects = asked_effects(results, factor, metric, baseline, conditions, by)
+    notes += lag_notes(db, name, effects, asked=metric is not None)
+    return Comparison(name, results, effects, asked_harms(results, effects, conditions), notes)
 
 
 def asked_effects(

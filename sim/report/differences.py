@@ -64,7 +64,9 @@ def print_differences(found: Sequence[ArmDifference]) -> None:
         terminal.say(f"{each.factor}: {names[each.baseline]} → {names[each.level]}")
         for part in each.parts:
             terminal.say(f"  {part.name}: {excerpt(word_diff(part), 300)}")
-    terminal.say(*[f"--html shows {len(found) - _LEVELS_PRINTED} more."] * (len(found) > _LEVELS_PRINTED), "")
+    if len(found) > _LEVELS_PRINTED:
+        terminal.say(f"--html shows {len(found) - _LEVELS_PRINTED} more.")
+    terminal.say("")
 
 
 def _texts(behaviour: Json) -> dict[str, str]:

@@ -25,6 +25,7 @@ from cuelab.sim.report.forest import Examples, Forest
 from cuelab.sim.report.lag import lag_notes
 from cuelab.sim.report.metrics import Metrics, figures
 from cuelab.sim.report.opening import opening_of
+from cuelab.sim.report.output import check_output, write_output
 from cuelab.sim.report.overview import all_effects
 from cuelab.sim.report.pages import render
 from cuelab.sim.report.plots import curve_plots, tradeoff
@@ -32,31 +33,16 @@ from cuelab.sim.report.repeats import spreads
 from cuelab.sim.report.strips import ArmName
 from cuelab.sim.report.text_diff import short_names
 from cuelab.sim.scoring.results import load_results, report_sections
-from cuelab.toolsets.common.cache import replacing
-from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.json_text import Json
 
 _ERRORS = 5
 
 
 def write_report(db: Database, study: str, path: Path, grader: str | None, options: Json) -> None:
-    path = path.expanduser().resolve()
-    if path.is_dir():
-        raise InputError(f"--html: {path} is a folder, not a file.")
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(15) == b"SQLite format 3":
-                raise InputError(f"--html: {path} is a database, and would be overwritten.")
-    page = render("report.html", **report_values(db, study, grader, options), viewer=None)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            path.write_bytes(page)
-            return
-        with replacing(path) as temporary:
-            temporary.write_bytes(page)
-    except OSError as error:
-        raise InputError(f"--html: cannot write {path}: {error.strerror}.") from None
+    check_output("--html", path)
+    write_output(
+        "--html", path, render("report.html", **report_values(db, study, grader, options), viewer=None)
+    )
 
 
 def report_values(db: Database, study: str, grader: str | None, options: Json) -> dict[str, Any]:

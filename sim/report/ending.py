@@ -27,7 +27,7 @@ def print_ending(summary: Summary) -> None:
 
 
 def _next_command(summary: Summary, results: Results, rule: Stopping | None) -> list[str]:
-    study = [summary.study, *["--db", summary.db] * (summary.db != Config.db)]
+    study = [summary.study, *(["--db", summary.db] if summary.db != Config.db else [])]
     factors, outcomes = list(results.levels.columns), Metrics.of(results).outcomes
     if rule:
         return ["compare", *study, "--factor", rule.factor, "--metric", rule.metric]

@@ -32,7 +32,7 @@ def explanation_of(
 def headline(found: Explanation) -> str:
     if not found.metric:
         return "This study has no measure of quality, so no episode is wrong."
-    sample = " in an even sample" * found.sampled
+    sample = " in an even sample" if found.sampled else ""
     return f"{found.wrong:,} of {found.episodes:,} episodes{sample} are wrong: their {found.metric} is 0."
 
 
@@ -49,11 +49,15 @@ def print_explanation(found: Explanation, arms: int) -> None:
             "median ms": figures([row.latency_ms for row in rows]),
             "example": [row.examples[0][:10] for row in rows],
         }
-        terminal.fitted_tables("tool", [row.tool + f" under {row.arm}" * (arms > 1) for row in rows], columns)
+        terminal.fitted_tables(
+            "tool", [row.tool + (f" under {row.arm}" if arms > 1 else "") for row in rows], columns
+        )
     for arm, tools in found.never_called.items():
-        more = f" and {len(tools) - 20:,} more" * (len(tools) > 20)
-        terminal.say(f"Never called{f' under {arm}' * (arms > 1)}: {', '.join(tools[:20])}{more}.")
-    terminal.say(*[""] * bool(found.never_called))
+        more = f" and {len(tools) - 20:,} more" if len(tools) > 20 else ""
+        under = f" under {arm}" if arms > 1 else ""
+        terminal.say(f"Never called{under}: {', '.join(tools[:20])}{more}.")
+    if found.never_called:
+        terminal.say("")
     for name, title in TITLES.items():
         _print_lines(title, getattr(found, name), arms)
     for (baseline, level), partings in groupby(found.partings, lambda each: (each.baseline, each.level)):
@@ -76,14 +80,17 @@ def _print_lines(title: str, lines: Sequence[Line], arms: int, all_wrong: bool =
         return
     terminal.say(f"{title}:")
     for line in lines[:SHOWN]:
-        facts = [f"{line.count:,} times"] * (line.count > line.episodes) + [f"{line.wrong:,} wrong"] * (
-            not all_wrong
-        )
-        worst = sorted(line.arms.items(), key=lambda each: -each[1])[:3]
-        facts += [", ".join(f"{count:,} under {arm}" for arm, count in worst)] * (arms > 1)
+        facts = [f"{line.count:,} times"] if line.count > line.episodes else []
+        if not all_wrong:
+            facts.append(f"{line.wrong:,} wrong")
+        if arms > 1:
+            worst = sorted(line.arms.items(), key=lambda each: -each[1])[:3]
+            facts.append(", ".join(f"{count:,} under {arm}" for arm, count in worst))
         facts.append(f"see {' '.join(key[:10] for key in line.examples)}")
         terminal.say(f"{line.episodes:>7,}  {line.text}", f"{'':9}  {'; '.join(facts)}")
-    terminal.say(*[f"{'':9}And {len(lines) - SHOWN:,} rarer ones."] * (len(lines) > SHOWN), "")
+    if len(lines) > SHOWN:
+        terminal.say(f"{'':9}And {len(lines) - SHOWN:,} rarer ones.")
+    terminal.say("")
 
 
 def first_cause(db: Database, results: Results) -> list[str]:

@@ -32,7 +32,7 @@ def provenance(db: Database, study: str) -> list[str]:
         )
         notes.append(f"{lead} {BASELINE}" if any(name.startswith("baseline") for name in programs) else lead)
     if files := imported_files(db, study):
-        named = ", ".join(files[:3]) + f" and {len(files) - 3} more" * (len(files) > 3)
+        named = ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
         notes.append(
             f"This study was imported from {named}. cuelab cannot vouch for how it ran or was scored."
         )

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from xml.etree import ElementTree
 
-from cuelab.sim.analysis.gate import Decision, Gated, Margin, overall
+from cuelab.sim.analysis.gate import Decision, Gated, overall
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.tallies import days_of_arms
 from cuelab.sim.report.comparison import effect_json
 from cuelab.sim.report.metrics import change, figure, interval
-from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.json_text import Json
 from cuelab.toolsets.common.terminal import plain
 
@@ -20,15 +18,6 @@ SUMMARY = {
     Decision.REGRESSION: "The gate fails: there is a regression.",
     Decision.UNDECIDED: "The gate cannot tell whether there is a regression.",
 }
-
-
-def margins_of(metrics: Sequence[str], written: Sequence[str]) -> dict[str, Margin]:
-    if len(written) not in (1, len(metrics)):
-        raise InputError("--margin: give one for all metrics, or one for each --metric, in their order.")
-    if odd := [text for text in written if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d)?%?", text)]:
-        raise InputError(f"--margin: write a number from 0 up, such as 0.05 or 5%, not {odd[0]}.")
-    margins = [Margin(float(text.removesuffix("%")), text.endswith("%")) for text in written]
-    return dict(zip(metrics, margins * (len(metrics) // len(margins)), strict=True))
 
 
 def age_notes(db: Database, study: str, found: Sequence[Gated]) -> list[str]:
@@ -94,16 +83,6 @@ def markdown(study: str, found: list[Gated], notes: Sequence[str]) -> str:
     doubts = dict.fromkeys(doubt for each in found for doubt in each.effect.doubts)
     said = [f"- {_escaped(text)}" for text in (*(each.sentence for each in found), *doubts, *notes)]
     return "\n".join([f"### {_escaped(study)}: {SUMMARY[overall(found)]}", "", *rows, "", *said, ""])
-
-
-def write_summary(flag: str, path: Path, text: str) -> None:
-    try:
-        if path.is_file() and path.read_bytes()[:15] == b"SQLite format 3":
-            raise InputError(f"{flag}: {path} is a database, and would be overwritten.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", "backslashreplace")
-    except OSError as error:
-        raise InputError(f"{flag}: cannot write {path}: {error.strerror}.") from None
 
 
 def _escaped(text: str) -> str:

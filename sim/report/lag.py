@@ -24,7 +24,9 @@ def lag_notes(db: Database, study: str, effects: Sequence[Effect], asked: bool =
             return added > abs(effect.difference or 0)
         return asked and added > _SHARE * (effect.baseline_mean or 0)
 
+    if not any(map(could_change, timed)):
+        return []
     return [
         f"The event loop ran up to {lag:,.0f} ms late (95th percentile), which can add {added:,.0f} ms to an episode "
         "and so change what was found on latency_ms. Lower concurrency to measure it."
-    ] * any(map(could_change, timed))
+    ]

@@ -80,7 +80,7 @@ def figures(values: Sequence[float | None], metric: str = "", share: bool = Fals
     decimals = max(2 if decimals == 3 and not fewest else decimals, fewest)
     while decimals > fewest and all(round(size, decimals) == round(size, decimals - 1) for size in sizes):
         decimals -= 1
-    unit = "$" * (metric == "cost_usd")
+    unit = "$" if metric == "cost_usd" else ""
     return [MISSING if value is None else f"{unit}{value:,.{decimals}f}" for value in values]
 
 

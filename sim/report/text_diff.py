@@ -81,7 +81,7 @@ def short_names(levels: Sequence[str], length: int = 40) -> dict[str, str]:
     for level, own in words.items():
         start = max((_shared(own, other) for each, other in words.items() if each != level), default=0)
         start = max(0, min(start, len(own)) - 2) if len(" ".join(own)) > length else 0
-        text = "…" * bool(start) + " ".join(own[start:])
+        text = ("…" if start else "") + " ".join(own[start:])
         names[level] = text if len(text) <= length else f"{text[: length - 1]}…"
     return names if len(set(names.values())) == len(names) else {level: level for level in levels}
 
@@ -91,7 +91,7 @@ def word_diff(diff: PartDiff) -> str:
 
     def shown(each: Stretch) -> str:
         if each.kind == "changed":
-            return f"[-{each.left}-]" * bool(each.left) + f"{{+{each.right}+}}" * bool(each.right)
+            return (f"[-{each.left}-]" if each.left else "") + (f"{{+{each.right}+}}" if each.right else "")
         return each.left if each.kind == "same" else "…"
 
     return "".join(map(shown, diff.stretches))

@@ -62,7 +62,8 @@ def transcript(log: EpisodeRows, full: bool) -> Iterator[str]:
     state = State.from_json(db.texts.get(episode.state)) if episode.state else State()
     for change in state.changes:
         yield block(f"Workdir: {change.path} was {change.kind}", change.diff)
-    yield from [state.note] * bool(state.note)
+    if state.note:
+        yield state.note
     for check in state.checks:
         yield block(f"Check: {check.command} [{check.fate}]", check.output)
     if misses := json.loads(episode.misses or "[]"):
@@ -84,11 +85,13 @@ def print_task_episodes(db: Database, task: str, listed: Sequence[tuple[str, str
 
 
 def _facts(call: Call) -> str:
-    facts = [call.status, f"attempt {call.attempt}" * (call.attempt > 1)]
+    facts = [call.status, f"attempt {call.attempt}" if call.attempt > 1 else ""]
     if call.input_tokens is not None:
         facts.append(
             f"{'about ' * call.tokens_estimated}{call.input_tokens:,} tokens in, {call.output_tokens} out"
         )
     facts += [dollars(call.cost_usd)] if call.cost_usd else []
     facts += [f"{call.latency_ms:,.0f} ms"] if call.latency_ms is not None else []
-    return ", ".join(filter(None, [*facts, "cached" * call.cached, "cut off" * call.truncated]))
+    return ", ".join(
+        filter(None, [*facts, "cached" if call.cached else "", "cut off" if call.truncated else ""])
+    )

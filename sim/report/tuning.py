@@ -61,7 +61,8 @@ def _print_race(tuned: Tuned) -> None:
     if len(set(names.values())) < len(names):
         names = short_names(list(names), 60)
     labels = [
-        excerpt(names[each.text], 64) + " (over-triggers)" * each.over_triggers for each in entries[:-1]
+        excerpt(names[each.text], 64) + (" (over-triggers)" if each.over_triggers else "")
+        for each in entries[:-1]
     ]
     terminal.fitted_tables("on the tuning split", [*labels, "(the original)"], columns)
     terminal.say(

@@ -5,7 +5,8 @@ The path of one episode:
 - `config/compose.py` turns the overrides into a checked `Job` for each arm.
 - `arms/setup.py` builds its model, toolset, tasks and scorer. `arms/sweep.py` asks the server what it offers,
   hashes all that could change the agent's behaviour into the arm's id, and lists the episodes.
-- `register.py` enters the arms and tasks through `records/writing.py`, which needs no run.
+- `entering.py` admits the sweep to its study, and `register.py` writes its arms and tasks through
+  `records/writing.py`, which needs no run.
 - `queue.py` takes the episode in its block, and `episode.py` claims it and hands it to a `Player`.
 - The player in `players.py` opens the episode's workdir and tools, and runs `agents/loop.py`. Each call goes to
   `ResumedCalls`, which answers from the records if it can, and else to `CallRecorder`: that reserves the cost,

@@ -138,11 +138,6 @@ def _ending(agent: OutsideAgent, recorder: OutsideRecorder, finished: Finished, 
         answer, [*names, *(f"mcp__{SERVER}__{name}" for name in names)], recorder.meter.tool_calls > 0
     ):
         return Ending(StopReason.UNPARSED_CALL, answer)
-    usual = (
-        StopReason.EMPTY_REPLY
-        if not answer.strip()
-        else StopReason.BUDGET
-        if recorder.refused
-        else StopReason.ANSWER
-    )
-    return Ending(cut_short or usual, answer)
+    if cut_short or not answer.strip():
+        return Ending(cut_short or StopReason.EMPTY_REPLY, answer)
+    return Ending(StopReason.BUDGET if recorder.refused else StopReason.ANSWER, answer)

@@ -53,10 +53,8 @@ async def _take(log: EpisodeRows, arm_task: ArmTask, services: Services, kind: t
             *,
             after: Ending | None = None,
         ) -> Ending:
-            asked, text = (
-                replace(agent, schema=schema) if schema else agent,
-                with_workdir(request, context.workdir),
-            )
+            asked = replace(agent, schema=schema) if schema else agent
+            text = with_workdir(request, context.workdir)
             if after is not None:
                 # A conversation that broke off stays as it ended.
                 return (

@@ -69,7 +69,8 @@ class Proxy:
             raise LookupError(f"this arm's model is at {' and '.join(self._routes)} alone")
         data = bytearray()
         async for chunk in request.stream():
-            if len(data := data + chunk) > MAX_REQUEST_BYTES:
+            data += chunk
+            if len(data) > MAX_REQUEST_BYTES:
                 raise ValueError(f"it is larger than the limit of {MAX_REQUEST_BYTES // MIB} MiB")
         body = well_formed(json.loads(data))
         if not (

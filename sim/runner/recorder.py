@@ -111,10 +111,8 @@ class CallRecorder:
                 row.failure = (
                     "server" if isinstance(broken, ServerCrashError) and not again else "unavailable"
                 )
-            row.status, row.wait_ms = (
-                "error" if result.is_error else "ok",
-                result.wait_ms + (started - queued) * 1000,
-            )
+            row.status = "error" if result.is_error else "ok"
+            row.wait_ms = result.wait_ms + (started - queued) * 1000
             row.latency_ms = max(0.0, (perf_counter() - started) * 1000 - result.wait_ms)
             row.empty, row.cached, row.truncated = result.empty, result.cached, result.truncated
             await self.log.db.write(lambda: self._write(row, result=result.text))
@@ -236,11 +234,9 @@ class CallRecorder:
             return ProviderError(f"{type(error).__name__}: {one_line(error)}", maybe_billed=True)
 
     def _count(self, call: Call, request: Json, reply: Reply) -> Price | None:
-        call.status, call.served_model, call.tokens_estimated = (
-            "ok",
-            reply.served_model,
-            reply.usage.estimated,
-        )
+        call.status = "ok"
+        call.served_model = reply.served_model
+        call.tokens_estimated = reply.usage.estimated
         for column in TOKEN_COLUMNS:
             setattr(call, column, getattr(reply.usage, column))
         if not reply.usage.complete:

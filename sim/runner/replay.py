@@ -98,10 +98,8 @@ async def _episodes(
         ):
             (row,) = db.find(rows.Task, id=key)
             task, task_set = stored_task(db, row), TaskSet()
-            task_set.tasks, task_set.answer_tags = (
-                [task],
-                frozenset(db.texts.get_json(row.scoring)["answer_tags"]),
-            )
+            task_set.tasks = [task]
+            task_set.answer_tags = frozenset(db.texts.get_json(row.scoring)["answer_tags"])
             toolset = build_environment(job, builder, task_set).toolset.value
             for episode in episodes:
                 context = episode_context(toolset, task, job.config.seed, episode.repeat)

@@ -20,7 +20,8 @@ from cuelab.sim.records.merge import copy_episodes, merge_files
 from cuelab.sim.records.rows import NANO, Run
 from cuelab.sim.records.runs import is_alive
 from cuelab.sim.records.studies import charge_of, done_episodes
-from cuelab.sim.runner.study import Notify, Summary, enter, run_study
+from cuelab.sim.runner.entering import Notify, enter
+from cuelab.sim.runner.study import Summary, run_study
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.hashing import hash_text
 

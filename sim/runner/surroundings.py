@@ -8,7 +8,7 @@ from cuelab.sim.arms.arm_run import ArmRun
 from cuelab.sim.arms.sweep import ArmTask
 from cuelab.sim.arms.workdirs import open_workdir
 from cuelab.sim.records.episode_rows import EpisodeRows
-from cuelab.sim.runner.inspection import inspect
+from cuelab.sim.runner.end_state import read_state
 from cuelab.toolsets.mcp.connection import Connection, connect
 from cuelab.toolsets.toolset import EpisodeContext
 
@@ -35,5 +35,5 @@ async def surroundings(log: EpisodeRows, arm_task: ArmTask) -> AsyncIterator[Sur
             )
             yield Surroundings(arm_run, context, connection)
         if workdir:
-            state = await inspect(workdir, task, arm_run.config.tasks.check_timeout)
+            state = await read_state(workdir, task, arm_run.config.tasks.check_timeout)
             await log.db.write(lambda: log.save_state(state))

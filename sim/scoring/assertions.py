@@ -115,7 +115,7 @@ def _missing_call(calls: Sequence[Json], outcome: Outcome) -> Iterator[Miss]:
         elif wrong := [problem for _, use in own if (problem := _wrong_argument(call, use))]:
             yield Miss("calls", f"{tool} was called {wrong[-1][0]}", wrong[-1][1])
         else:
-            yield Miss("calls", f"{tool} was not called{' again' * bool(worked)}", _instead(outcome))
+            yield Miss("calls", f"{tool} was not called{' again' if worked else ''}", _instead(outcome))
         return
 
 

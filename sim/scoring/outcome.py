@@ -35,7 +35,6 @@ class Outcome:
     picks: Sequence[str] = ()
     unparsed_call: bool = False
     """The answer is a tool call written as text."""
-    refused_calls: int = 0
     refused: Sequence[ToolUse] = ()
     """The calls that were tried and not run."""
     tools: Sequence[str] = ()
@@ -51,4 +50,4 @@ class Outcome:
 
     @property
     def tried_tools(self) -> bool:
-        return bool(self.tool_uses or self.refused_calls or self.unparsed_call)
+        return bool(self.tool_uses or self.refused or self.unparsed_call)

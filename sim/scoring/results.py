@@ -57,10 +57,8 @@ def scored_episodes(
 ) -> Iterator[ScoredEpisode]:
     """Of one task."""
     task, corpus, graders = stored_task(db, row), stored_corpus(db, row), graders_of(db, row.study)
-    subjects, labels = (
-        list(task_subjects(scorer, task, row.corpus)),
-        {a.id: a.label for a in arms_of(db, row.study)},
-    )
+    subjects = list(task_subjects(scorer, task, row.corpus))
+    labels = {a.id: a.label for a in arms_of(db, row.study)}
     for episode in episodes:
         outcome, marks = stored_outcome(db, episode), defaultdict[str, dict[str, Mark]](dict)
         for subject, grader in product(subjects, graders):

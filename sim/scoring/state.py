@@ -42,8 +42,6 @@ class State:
     @classmethod
     def from_json(cls, text: str) -> "State":
         data = json.loads(text)
-        checks, changes = (
-            [Check(**each) for each in data["checks"]],
-            [FileChange(**each) for each in data["changes"]],
-        )
+        checks = [Check(**each) for each in data["checks"]]
+        changes = [FileChange(**each) for each in data["changes"]]
         return cls(data["files"], checks, changes, data["note"])

@@ -17,7 +17,7 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import ends_on_a_call, recorded_doubts, scoring_stamp
 from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.scores import current_scores, retire_score, save_scoring
-from cuelab.sim.records.studies import behaviour_of, offer_of
+from cuelab.sim.records.studies import behaviour_of, offer_of, renames_of
 from cuelab.sim.records.totals import executed
 from cuelab.sim.scoring.outcome import Outcome, Phase, ToolUse
 from cuelab.sim.scoring.scorer import Scorer, Scores, scored
@@ -100,7 +100,7 @@ def available_scorers(db: Database, trust: bool = False) -> ScorerOf:
 def outcome_of(log: EpisodeRows) -> Outcome:
     get, episode, behaviour = log.db.texts.get, log.episode, behaviour_of(log.db, log.episode.arm)
     offered = [tool["name"] for tool in offer_of(log.db, episode)["tools"]]
-    own_names = {name: own for own, name in behaviour["toolset"].get("rename", {}).items()}
+    own_names = {name: own for own, name in renames_of(log.db, episode.arm).items()}
     answers: dict[int, str] = {}
     uses: dict[int, list[ToolUse]] = {}
     refused: list[ToolUse] = []
@@ -121,7 +121,6 @@ def outcome_of(log: EpisodeRows) -> Outcome:
         str(episode.stop_reason),
         [Phase(answers.get(phase, ""), uses[phase]) for phase in sorted(uses)],
         unparsed_call=ends_on_a_call(log),
-        refused_calls=len(refused),
         refused=refused,
         tools=[own_names.get(name, name) for name in offered],
         state=State.from_json(get(episode.state)) if episode.state else None,

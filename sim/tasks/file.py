@@ -50,7 +50,7 @@ class FileTasks(TaskSet):
         if isinstance(corpus, Disguise):
             self.tasks, self.uses_corpus = [_disguised(task, corpus) for task in tasks], True
 
-    def _task(self, row: dict[str, Any], answer_format: str | None) -> Task:
+    def _task(self, row: dict[str, Any], answer_format: str) -> Task:
         relevant = [name for item in _items(row.get("relevant", [])) for name in self._names(item)]
         graded = {self._name(name): _grade(n) for name, n in _pairs(row.get("graded", {}), "graded").items()}
         if (split := _text(row, "split").lower()) not in ("", "tuning", "test"):
@@ -64,11 +64,7 @@ class FileTasks(TaskSet):
             prompt=_text(row, "prompt"),
             kind=_text(row, "kind") or "task",
             filters={key: _filter(value) for key, value in _pairs(row.get("filters", {}), "filters").items()},
-            answer_format="names"
-            if relevant or graded
-            else "text"
-            if answer_format is None
-            else answer_format,
+            answer_format="names" if relevant or graded else answer_format,
             relevant=list(dict.fromkeys(relevant)),
             graded=graded,
             expected=expected,

@@ -58,7 +58,8 @@ def _walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
     while waiting:
         for path in waiting.pop().iterdir():
             yield path, (info := path.lstat())
-            waiting += [path] * stat.S_ISDIR(info.st_mode)
+            if stat.S_ISDIR(info.st_mode):
+                waiting.append(path)
 
 
 def _content(path: Path, mode: int) -> str:
@@ -69,7 +70,9 @@ def _content(path: Path, mode: int) -> str:
     if path.parts[-2:] == (".git", "index"):
         return hashlib.sha256(_staged(path.read_bytes())).hexdigest()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() + " executable" * bool(mode & stat.S_IXUSR)
+        return hashlib.file_digest(file, "sha256").hexdigest() + (
+            " executable" if mode & stat.S_IXUSR else ""
+        )
 
 
 def _staged(index: bytes) -> bytes:

@@ -23,7 +23,7 @@ def jobs_to_tune(
     if others:
         raise InputError(f"These overrides make {len(others) + 1} arms, and tune starts from one. Choose it.")
     (job,) = with_study_defaults(
-        composer.jobs([*overrides, *[f"study={STUDY}"] * (not job.config.study)]), notify
+        composer.jobs([*overrides, *([f"study={STUDY}"] if not job.config.study else [])]), notify
     )
     if any(key_of(each).partition(".")[0] != "model" for each in proposer):
         raise InputError(

@@ -12,12 +12,13 @@ from cuelab.sim.arms.setup import Setup, set_up
 from cuelab.sim.arms.sweep import open_sweep
 from cuelab.sim.config.job import Job
 from cuelab.sim.config.targets import Builder
-from cuelab.sim.drafting.asking import ask_model
 from cuelab.sim.records import rows
 from cuelab.sim.records.choices import Tuning, tuning_of, uses_of_held_out_tasks
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.studies import arms_of, done_episodes, existing_records
-from cuelab.sim.runner.study import REUSED, Summary, run_study
+from cuelab.sim.runner.asking import ask_model
+from cuelab.sim.runner.entering import REUSED
+from cuelab.sim.runner.study import Summary, run_study
 from cuelab.sim.scoring.results import load_results
 from cuelab.sim.scoring.scorer import declared_metric
 from cuelab.sim.tasks.task import Task
@@ -79,6 +80,8 @@ class Tuner:
         self._arms: dict[str | None, str] = {}
         """By text. None is the original."""
         self._task_ids: dict[str, str] = {}
+        self._labels: dict[str, str] = {}
+        """Of the arms and tasks, by their ids in the records."""
         setup = self._setup(None)
         declared_metric("--metric", metric, [setup.scorer])
         self._tuning_tasks, self._test_tasks = split_tasks(setup.tasks, job.config.seed, notify)

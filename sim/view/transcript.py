@@ -81,10 +81,8 @@ def transcript_of(db: Database, episode_id: str) -> Transcript:
     request = request_parts(db.texts.get_request(first)) if first else None
     declared, scorer = declared_metrics(db, episode.study), available_scorers(db)(task)
     finished = [episode] if (episode.role, episode.status) == ("agent", "done") else []
-    scores, scored = (
-        scores_of(db, episode.id, declared),
-        next(scored_episodes(db, task, scorer, finished), None),
-    )
+    scores = scores_of(db, episode.id, declared)
+    scored = next(scored_episodes(db, task, scorer, finished), None)
     itemised = [name for name, metric in declared.items() if metric.part_of]
     return Transcript(episode, arm, task, log.calls, request, scores, itemised, scorer, scored)
 

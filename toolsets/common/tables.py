@@ -189,6 +189,6 @@ def _named(header: Header, rows: Iterable[tuple[int, list[str]]], path: Path) ->
         raise InputError(f"{path}, line {header.line}: the column {twice[0]} is given twice.")
     for line, row in rows:
         if any(cell.strip() for n, cell in enumerate(row) if n >= len(names) or not names[n]):
-            remedy = f" Put text that holds {header.delimiter!r} in quotes." * bool(header.delimiter)
+            remedy = f" Put text that holds {header.delimiter!r} in quotes." if header.delimiter else ""
             raise InputError(f"{path}, line {line}: a cell has no column name.{remedy}")
         yield line, {name: cell for name, cell in zip(names, row, strict=False) if name}

@@ -110,10 +110,8 @@ def _from_json(source: Path) -> dict[str, str]:
         raise InputError(f"corpus.path: {source} is neither a folder nor JSON Lines with id and text.")
     texts, lines = {}, dict[str, int]()
     for line, record in json_records(text, source):
-        fields, where = (
-            {key.strip().lower(): value for key, value in record.items()},
-            f"{source}, line {line}",
-        )
+        fields = {key.strip().lower(): value for key, value in record.items()}
+        where = f"{source}, line {line}"
         written = fields.get("id", fields.get("_id"))
         if type(written) not in (str, int) or not isinstance(fields.get("text"), str):
             raise InputError(f"{where}: a document needs an id (text or a whole number) and a text.")

@@ -28,8 +28,8 @@ class _CardWish(Wish):
         super().__init__(request, framed and not parts)
         self.keywords = [word for word in self.keywords if not _FILLER.fullmatch(word)]
         named = parts["colors"] if parts else self.words
-        self.colors = "".join(letter for letter, name in COLOR_NAMES.items() if name in named) or "C" * bool(
-            parts
+        self.colors = "".join(letter for letter, name in COLOR_NAMES.items() if name in named) or (
+            "C" if parts else ""
         )
         mana = None if parts else re.search(r"(\d+)[- ]mana\b(?! or)", self.text)
         self.mana_value = int(mana[1]) if mana else None

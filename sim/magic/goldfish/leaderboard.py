@@ -48,7 +48,7 @@ def leaderboard(study: ScoredStudy) -> Section:
         "games": games,
     }
     template = Path(__file__).with_name("templates") / "leaderboard.html"
-    return Section("Leaderboard", list(costs), columns, [note] * bool(agreement), template, values)
+    return Section("Leaderboard", list(costs), columns, [note] if agreement else [], template, values)
 
 
 def _turn_cost(played: Sequence[ScoredEpisode]) -> float | None:

@@ -79,6 +79,6 @@ def _patterns(kind: str, texts: list[str]) -> list[str]:
         return texts
     escaped = [re.sub(r"([\\.^$|?*+()\[\]{}])", r"\\\1", text) for text in texts]
     if kind in ("equals", "starts-with"):
-        return [rf"\A\s*{escaped[0]}" + r"\s*\z" * (kind == "equals")]
-    case = "(?i)" * kind.startswith("i")
+        return [rf"\A\s*{escaped[0]}" + (r"\s*\z" if kind == "equals" else "")]
+    case = "(?i)" if kind.startswith("i") else ""
     return [case + pattern for pattern in (["|".join(escaped)] if kind.endswith("-any") else escaped)]

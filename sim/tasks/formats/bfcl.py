@@ -60,7 +60,7 @@ def _allowed(arguments: Json) -> Json:
     """Each argument lists the values that it may have, and an empty text lets it be left out."""
     listed = {name: values if isinstance(values, list) else [values] for name, values in arguments.items()}
     return {
-        name: {"any_of": [*map(_value, values or [[]]), *[None] * ("" in values or not values)]}
+        name: {"any_of": [*map(_value, values or [[]]), *([None] if "" in values or not values else [])]}
         for name, values in listed.items()
     }
 

@@ -29,9 +29,9 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 class Columns:
     def __init__(self, named: Mapping[str, str | None], template: str | None) -> None:
         """`named` gives the file's name for some of our columns, or None where one of that name is not meant."""
-        for ours in named.keys() - {*COLUMNS, *_UNDER_EXPECTED, *_OF_A_SANDBOX}:
+        if unknown := sorted(named.keys() - {*COLUMNS, *_UNDER_EXPECTED, *_OF_A_SANDBOX}):
             raise InputError(
-                f"tasks.columns.{ours}: there is no such column. The columns are {', '.join(COLUMNS)}."
+                f"tasks.columns.{unknown[0]}: there is no such column. The columns are {', '.join(COLUMNS)}."
             )
         self._named = {ours: theirs and column_name(theirs) for ours, theirs in named.items()}
         self.template, self.prompt_column = template, self._named.get("prompt")

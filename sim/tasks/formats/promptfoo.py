@@ -25,8 +25,10 @@ class Tests:
     def __init__(self, path: Path, rows: list[Row], columns: Columns) -> None:
         self._path, self._rows, self._columns = path, rows, columns
         self._config = rows[0][1] if len(rows) == 1 and "tests" in rows[0][1] else {}
-        self.notices = [f"{path}: its providers are not used. Choose one with model=."] * (
-            "providers" in self._config
+        self.notices = (
+            [f"{path}: its providers are not used. Choose one with model=."]
+            if "providers" in self._config
+            else []
         )
 
     def rows(self) -> list[tuple[str, Json]]:
@@ -105,10 +107,9 @@ class Tests:
 def _test(cells: Json) -> Json:
     """With `vars` and `assert`, whichever form it had."""
     if not cells.keys() & {"vars", "assert"}:
-        for name in (
-            name for name in cells if name.startswith("__") and not name.startswith(("__expected", *_IGNORED))
-        ):
-            raise ValueError(f"promptfoo's {name} cannot be carried over")
+        known = ("__expected", *_IGNORED)
+        if others := [name for name in cells if name.startswith("__") and not name.startswith(known)]:
+            raise ValueError(f"promptfoo's {others[0]} cannot be carried over")
         cells = {
             "vars": {name: value for name, value in cells.items() if not name.startswith("__")},
             "assert": [

@@ -17,7 +17,7 @@ class TaskRows:
     rows: list[tuple[str, Json]] = field(default_factory=list)
     """Each with where it stands, as in `line 3`."""
     notices: list[str] = field(default_factory=list)
-    answer_format: str | None = None
+    answer_format: str = "text"
     """For a format whose tasks are not to be told how to answer, an empty text."""
 
 

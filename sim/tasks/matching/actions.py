@@ -40,13 +40,9 @@ def full_expectation(value: Any, match: str) -> Json:
 
 
 def call_patterns(value: Any) -> list[Json]:
-    items = (
-        re.findall(r"[^\s,;|]+", value)
-        if isinstance(value, str)
-        else value
-        if isinstance(value, list)
-        else [value]
-    )
+    if isinstance(value, str):
+        value = re.findall(r"[^\s,;|]+", value)
+    items = value if isinstance(value, list) else [value]
     calls: list[Any] = [{"tool": item} if isinstance(item, str) else item for item in items]
     for call in calls:
         if not isinstance(call, dict) or not isinstance(call.get("tool"), str) or call.keys() - _CALL_KEYS:

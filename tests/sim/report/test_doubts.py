@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from cuelab import sim
 from support.cli import until
 from support.provider import Http
 from support.servers import odd_toolset
@@ -174,6 +175,8 @@ def test_the_findings_name_the_harm_to_one_kind_and_end_with_the_tokens(cli, pro
     assert not any("toolset" in line and "used_tools" in line for line in findings)
     assert "raised tokens" in findings[-1]
     assert harm in cli("compare", "--factor", "cue").out
+    notes = sim.compare(factor="cue", db=cli.folder / "results.db").attrs["notes"]
+    assert any(harm in note for note in notes)
 
 
 def test_a_rubric_has_no_score_until_it_is_graded_unless_a_rule_has_failed(cli, provider):

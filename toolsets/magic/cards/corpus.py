@@ -108,10 +108,8 @@ def from_card_catalogue(text: str) -> CardCorpus:
     cards = []
     for name, identity, legal, rank, *rest in json.loads(text):
         type_line, rule = rest or ("", "")
-        faces, legalities = (
-            (Face(name, "", type_line, rule, ""),),
-            (("commander", "legal" if legal else "not_legal"),),
-        )
+        faces = (Face(name, "", type_line, rule, ""),)
+        legalities = (("commander", "legal" if legal else "not_legal"),)
         cards.append(Card(name, name, faces, 0, "", identity, "", (), legalities, rank))
     return CardCorpus(cards)
 

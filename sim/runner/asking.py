@@ -1,20 +1,11 @@
 """Puts plain requests to a model, as episodes, so that the calls are recorded, capped and resumed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from cuelab.sim.arms.setup import set_up
 from cuelab.sim.arms.sweep import open_sweep
 from cuelab.sim.config.job import Job
-from cuelab.sim.config.schema import (
-    AgentConfig,
-    BudgetConfig,
-    CueConfig,
-    StopConfig,
-    Target,
-    TasksConfig,
-    ToolsetConfig,
-)
+from cuelab.sim.config.plain import plain_job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
@@ -26,7 +17,7 @@ async def ask_model(
     job: Job, tasks: Sequence[Task], command: str, notify: Callable[[str], None], role: str = "agent"
 ) -> tuple[Summary, dict[str, str]]:
     """The replies are by task. Of the job it takes the model, the study and the limits."""
-    setups = [set_up(_plain_job(job), Builder(), given_tasks(tasks))]
+    setups = [set_up(plain_job(job, "", {"request": "{{ prompt }}"}), Builder(), given_tasks(tasks))]
     summary = await run_study(setups, command, notify, role)
     async with open_sweep(setups, role) as sweep:
         ids = {each.task.id: sweep.episode_id(each, 0) for each in sweep.arm_tasks.values()}
@@ -41,21 +32,3 @@ def given_tasks(tasks: Sequence[Task]) -> TaskSet:
     task_set = TaskSet()
     task_set.tasks = tasks
     return task_set
-
-
-def _plain_job(job: Job) -> Job:
-    config = replace(
-        job.config,
-        study=job.study,
-        repeats=1,
-        stop=StopConfig(),
-        prompt=replace(job.config.prompt, system="", file=None),
-        cue=CueConfig(),
-        agent=AgentConfig(),
-        toolset=ToolsetConfig("cuelab.toolsets.toolset.Toolset"),
-        tasks=TasksConfig(
-            templates={"request": "{{ prompt }}"}, scorer=Target("cuelab.sim.scoring.scorer.Scorer")
-        ),
-        budget=BudgetConfig(seconds=job.config.budget.seconds),
-    )
-    return Job(config, {"model": job.choices["model"], "toolset": "none", "corpus": "none"})

@@ -1,46 +1,11 @@
-"""The commands that lead from a result to a fix."""
+"""`cuelab gate`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from cuelab.sim.cli.options import DEFAULT_DB, AsJson, Db, Grader, StudyName, print_json
-
-
-def explain(
-    study: StudyName = None,
-    db: Db = DEFAULT_DB,
-    metric: Annotated[
-        str | None, Option(metavar="NAME", help="An episode is wrong if this is 0. By default, correct.")
-    ] = None,
-    grader: Grader = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show why episodes went wrong, tool by tool."""
-    from cuelab.sim.analysis.design import choose
-    from cuelab.sim.records.database import Database
-    from cuelab.sim.report import facts
-    from cuelab.sim.report.doubts import print_doubts, study_doubts
-    from cuelab.sim.report.explanation import explanation_of, print_explanation
-    from cuelab.sim.scoring.results import load_results
-    from cuelab.toolsets.common import terminal
-
-    with Database(db) as records, records.snapshot():
-        results = load_results(records, name := records.study(study), grader)
-        found = explanation_of(
-            records, results, metric and choose("metric", metric, map(str, results.metrics))
-        )
-        notes = facts.provenance(records, name)
-    if as_json:
-        for note in notes:
-            terminal.warn(note)
-        print_json(asdict(found))
-    else:
-        terminal.say(f"Study {name}.", *notes, "")
-        print_doubts(study_doubts(results))
-        print_explanation(found, len(results.levels))
 
 
 def gate(
@@ -74,10 +39,11 @@ def gate(
     from cuelab.sim.report.comparison import conditions_of
     from cuelab.sim.report.doubts import print_doubts
     from cuelab.sim.report.lag import lag_notes
+    from cuelab.sim.report.output import write_output
     from cuelab.sim.scoring.results import load_results
     from cuelab.toolsets.common import terminal
 
-    wanted = report.margins_of(metrics, margins)
+    wanted = analysis.margins_of(metrics, margins)
     with Database(db) as records, records.snapshot():
         results = load_results(records, name := records.study(study), grader)
         kept = conditions_of(where or [], Design(results.levels).factors)
@@ -86,7 +52,7 @@ def gate(
         notes += lag_notes(records, name, [each.effect for each in found], asked=True)
     for flag, path, text in (("--junit", junit, report.junit), ("--markdown", markdown, report.markdown)):
         if path:
-            report.write_summary(flag, path, text(name, found, notes))
+            write_output(flag, path, text(name, found, notes))
     if as_json:
         print_json(report.gate_json(found, notes))
     else:

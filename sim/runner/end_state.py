@@ -29,7 +29,7 @@ class CheckError(ToolServerError):
     """The workdir could not be looked at. The episode fails, and is not held against the agent."""
 
 
-async def inspect(workdir: Workdir, task: Task, timeout: float) -> str:
+async def read_state(workdir: Workdir, task: Task, timeout: float) -> str:
     """The state, as JSON. The files are read before the checks, which may change them."""
     try:
         files, changes, note = await asyncio.to_thread(_read, workdir, task)
@@ -77,14 +77,14 @@ def _read(workdir: Workdir, task: Task) -> tuple[dict[str, str | None], list[Fil
             if old is not None and new is not None
             else ()
         )
-        folder = "/" * (after.get(name, before.get(name)) == FOLDER)
+        folder = "/" if after.get(name, before.get(name)) == FOLDER else ""
         changes.append(
             FileChange(name + folder, kind, new if name in after else None, "\n".join(list(lines)[2:]))
         )
     return (
         files,
         changes,
-        f"{len(names) - MAX_CHANGES:,} more changes are not listed." * (len(names) > MAX_CHANGES),
+        f"{len(names) - MAX_CHANGES:,} more changes are not listed." if len(names) > MAX_CHANGES else "",
     )
 
 
