@@ -56,7 +56,7 @@ def argument_faults(use: Use) -> list[str]:
         faults = [f"{use.tool} was sent no {name}" for name in missing]
         faults += [f"{use.tool} was sent {name}, which it does not take" for name in unknown]
     for problem in (problem for problem in use.problems if problem.kind not in ("unknown", "missing")):
-        broken = f"a {problem.parameter} that breaks its {problem.kind}"
+        broken = f"a value for {problem.parameter} that breaks its {problem.kind}"
         faults.append(
             f"{use.tool} was sent {'arguments that are not JSON' if problem.kind == 'json' else broken}"
         )

@@ -58,12 +58,12 @@ def _episodes(file: Path, layout: Layout, notices: list[str]) -> Iterator[Import
 
     if file.suffix.lower() == ".eval":
         return eval_episodes(file, layout.factors, notices)
-    rows = read_table(
-        file, layout.is_header, f"{layout.task or 'task'}. Name the task's column with --task"
-    ).rows
-    if len(rows) == 1 and isinstance(rows[0][1].get("eval"), dict):
-        return log_episodes(file, rows[0][1], layout.factors, notices)
-    return table_episodes(file, rows, layout)
+    wanted = f"{layout.task or 'task'}. Name the task's column with --task"
+    table = read_table(file, layout.is_header, wanted)
+    (_, first), *others = table.rows
+    if not others and isinstance(first.get("eval"), dict):
+        return log_episodes(file, first, layout.factors, notices)
+    return table_episodes(file, table, layout, notices)
 
 
 def _write(

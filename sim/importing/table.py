@@ -1,6 +1,7 @@
 """Reads a table of outcomes, with a row for each episode or a column for each arm."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from cuelab.sim.importing.outcome import Imported, score_of, value_at
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.json_text import Json
-from cuelab.toolsets.common.tables import Row, column_name
+from cuelab.toolsets.common.tables import Row, Table, column_name
 
 _USUAL = {
     "task": ("task", "task_id", "task_name", "sample_id", "id"),
@@ -20,6 +21,7 @@ _USUAL = {
     "error": ("error",),
     "prompt": ("prompt", "question", "input"),
 }
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|avg|overall):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,11 @@ class Layout:
         return any(name in names for name in ([column_name(self.task)] if self.task else _USUAL["task"]))
 
 
-def table_episodes(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[Imported]:
+def table_episodes(path: Path, table: Table, layout: Layout, notices: list[str]) -> Iterator[Imported]:
     """Their levels are empty if the table has no factor."""
-    columns = _Columns(path, rows)
+    columns = _Columns(path, table.rows)
     task = columns.one("task", layout.task, required=True)
+    rows = _without_totals(path, table.rows, task, notices)
     repeat, messages, error, kind, prompt = (
         columns.one(role, getattr(layout, role, None))
         for role in ("repeat", "messages", "error", "kind", "prompt")
@@ -75,7 +78,10 @@ def table_episodes(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[
         asked = None if str(prompt) in map(column_name, layout.factors) else _cell(row, prompt)
         for own, metrics in parts:
             try:
-                scores = {metric: score_of(_cell(row, column)) for metric, column in metrics.items()}
+                scores = {
+                    metric: score_of(table.ungrouped(_cell(row, column)))
+                    for metric, column in metrics.items()
+                }
                 transcript = _messages(_cell(row, messages)) if not layout.arms else []
             except (ValueError, RecursionError) as problem:
                 raise InputError(f"{where}: {problem}.") from None
@@ -93,6 +99,18 @@ def table_episodes(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[
                 error=None if failure.lower() in ("", "false", "0", "none", "null", "nan", "no") else failure,
                 messages=transcript,
             )
+
+
+def _without_totals(path: Path, rows: Sequence[Row], task: str | None, notices: list[str]) -> Sequence[Row]:
+    """A sheet may end with rows that sum up the others."""
+    names = [_text(_cell(row, task)) for _, row in rows]
+    end = len(rows)
+    while end > 1 and _TOTAL.fullmatch(name := names[end - 1]) and names.count(name) == 1:
+        end -= 1
+        notices.append(
+            f"{path}, line {rows[end][0]}: {name} is taken for a summary of the rows, and is left out."
+        )
+    return rows[:end]
 
 
 class _Columns:

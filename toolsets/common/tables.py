@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from cuelab.toolsets.common.yaml_text import yaml_values
 MAX_FILE_BYTES = 64 * MIB
 MAX_LINES = 2_000_000
 _TITLE_ROWS = 20
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+_FENCED = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
 
 Row = tuple[int, dict[str, Any]]
 """The line on which a row starts, and its cells by column."""
@@ -32,6 +35,28 @@ class Table:
     rows: list[Row]
     delimiter: str = ""
     """Of a CSV file."""
+
+    @cached_property
+    def may_group_with_points(self) -> bool:
+        """Whether 1.200 could be 1200: the cells are parted by semicolons, and no other number rules it out."""
+        if self.delimiter != ";":
+            return False
+        cells = (cell for _, row in self.rows for cell in row.values())
+        numbers = [
+            cell for cell in cells if re.fullmatch(r"-?\d+[.,]\d+", cell) and not _GROUPED.fullmatch(cell)
+        ]
+        return not numbers or any("," in number for number in numbers)
+
+    def ungrouped(self, cell: Any) -> Any:
+        """1.200,5 as 1200.5, and any other cell as it is. Raises ValueError where it could be either."""
+        if not (isinstance(cell, str) and _GROUPED.fullmatch(cell) and self.may_group_with_points):
+            return cell
+        whole = cell.replace(".", "")
+        if cell.count(".") == 1 and "," not in cell:
+            raise ValueError(
+                f"in a file of semicolons, {cell} could be {whole} or a fraction. Write {whole} or {cell}0"
+            )
+        return whole.replace(",", ".")
 
 
 def read_rows(path: Path, required: Collection[str]) -> list[Row]:
@@ -97,7 +122,8 @@ def _table_text(path: Path) -> str:
     text = read_text(path, MAX_FILE_BYTES)
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path} has more than {MAX_LINES:,} lines, which is the limit.")
-    return text
+    fenced = _FENCED.fullmatch(text)  # As it was copied from a chat.
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _structured(text: str, path: Path) -> Iterator[tuple[int, Any]] | None:

@@ -23,7 +23,6 @@ _ALIASES = {"prompt": ("question", "input", "query"), "expected": ("answer", "ta
 _UNDER_EXPECTED = (*ACTIONS, "rubric", "tolerance", "regex", "contains")
 _OF_A_SANDBOX = ("sandbox", "setup")
 _NEAR = 0.8
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 
 
 class Columns:
@@ -36,7 +35,7 @@ class Columns:
         self._named = {ours: theirs and column_name(theirs) for ours, theirs in named.items()}
         self.template, self.prompt_column = template, self._named.get("prompt")
         self._ours: dict[str, str] = {}
-        self._thousands = False
+        self._table = Table([])
         self.unused: list[str] = []
 
     @property
@@ -74,11 +73,7 @@ class Columns:
         self.unused = [
             name for name in names if name not in (*self._ours, *variables_of(self.template or ""))
         ]
-        cells = [cell for _, row in table.rows for cell in row.values()] if table.delimiter == ";" else []
-        numbers = [
-            cell for cell in cells if re.fullmatch(r"-?\d+[.,]\d+", cell) and not _GROUPED.fullmatch(cell)
-        ]
-        self._thousands = bool(cells) and (not numbers or any("," in number for number in numbers))
+        self._table = table
 
     def task_row(self, theirs: Json) -> Json:
         """Raises ValueError."""
@@ -127,13 +122,7 @@ class Columns:
             return value
         if worked := re.search(r"\n\s*####\s*(\S.*)\Z", value):  # GSM8K's working, and then its answer.
             return worked[1]
-        if self._thousands and _GROUPED.fullmatch(value):
-            whole = value.replace(".", "")
-            if value.count(".") == 1 and "," not in value:
-                raise ValueError(
-                    f"in a file of semicolons, {value} could be {whole} or a fraction. Write {whole} or {value}0"
-                )
-            return whole.replace(",", ".")
+        value = self._table.ungrouped(value)
         return value if "match" in row else as_assertion(value) or value
 
 

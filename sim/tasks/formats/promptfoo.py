@@ -90,6 +90,8 @@ class Tests:
             column = self._columns.prompt_column or next(
                 (n for n in variables if self._columns.is_header([n])), None
             )
+            if not variables:
+                raise ValueError("there is no prompt")
             if column not in variables:
                 example = " ".join(f"{{{{{name}}}}}" for name in variables)
                 raise ValueError(

@@ -153,3 +153,27 @@ def test_the_published_figures_come_out(cli, shared):
         "file=websearch": 1,
     }
     assert "The audit passes" in cli("audit").out
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task,a,b\nsum,1,0.5\ntea,0,1\nTotal,1,1.5\nAverage,0.5,0.75\n",
+        "```csv\ntask,a,b\nsum,1,0.5\ntea,0,1\n```\n",
+    ],
+)
+def test_totals_under_a_sheet_and_a_fence_around_it_are_no_tasks(cli, text):
+    ran = cli("import", cli.write("runs.csv", text), "--study", "s", "--arm", "a", "--arm", "b")
+    query = "SELECT task, sum(value) FROM scores JOIN episodes ON id = episode GROUP BY 1 ORDER BY 1"
+    assert cli.sql(query) == [("sum", 1.5), ("tea", 1)]
+    assert ("line 4: Total is taken for a summary" in ran.err) == ("Total" in text)
+
+
+def test_a_point_that_may_group_thousands_is_not_read_as_a_fraction(cli):
+    flags = ["--study", "s", "--metric", "score", "--metric", "words"]
+    unclear = cli.write("a.csv", "task;score;words\ntea;0,5;1.200\n")
+    assert (
+        "line 2: in a file of semicolons, 1.200 could be 1200" in cli("import", unclear, *flags, status=2).err
+    )
+    cli("import", cli.write("b.csv", "task;score;words\ntea;0,5;1.200,5\n"), *flags)
+    assert dict(cli.sql("SELECT metric, value FROM scores")) == {"score": 0.5, "words": 1200.5}
