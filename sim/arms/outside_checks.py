@@ -2,6 +2,7 @@
 
 import os
 
+from cuelab.agents.outside.agent import OutsideAgent
 from cuelab.agents.providers.relay import routes_of
 from cuelab.agents.providers.wire import WireModel
 from cuelab.sim.arms.arm_run import ArmRun
@@ -16,9 +17,7 @@ _PROTOCOLS = {
 }
 
 
-def check_outside(arm_run: ArmRun) -> None:
-    if not (agent := arm_run.outside):
-        return
+def check_outside(arm_run: ArmRun, agent: OutsideAgent) -> None:
     job, config, model, tasks = arm_run.setup.job, arm_run.config, arm_run.model, arm_run.setup.tasks
     name = f"agent={job.option('agent')}"
     if not isinstance(model, WireModel):

@@ -12,7 +12,6 @@ from cuelab.sim.arms.arm_run import ArmRun
 from cuelab.sim.arms.identity import ADDRESSES, Identity, identify, without_document
 from cuelab.sim.arms.notices import notices
 from cuelab.sim.arms.offers import Offers, offered, offers_key
-from cuelab.sim.arms.outside_checks import check_outside
 from cuelab.sim.arms.setup import Setup
 from cuelab.sim.arms.sources import Sources
 from cuelab.sim.config.job import Job, key_of
@@ -132,7 +131,10 @@ def _sweep(arm_runs: Sequence[ArmRun], role: str) -> Sweep:
     clashes: list[str] = []
     for arm_run in with_progress("Checking", arm_runs):
         arm_run.check()
-        check_outside(arm_run)
+        if arm_run.outside:
+            from cuelab.sim.arms.outside_checks import check_outside  # It loads OpenAI's SDK.
+
+            check_outside(arm_run, arm_run.outside)
         own = identify(arm_run, one_default, sweep.sources)
         arm_id = identity(sweep.study, role, own.behaviour)
         first = sweep.arms.setdefault(arm_id, (own, arm_run))[1]

@@ -110,7 +110,6 @@ def _save_configs(master: DictConfig, jobs: Sequence[Job]) -> None:
 def _execute(jobs: Sequence[Job], command: str) -> int:
     from cuelab.sim.arms.defaults import with_study_defaults
     from cuelab.sim.arms.setup import by_study
-    from cuelab.sim.report.ending import print_ending
     from cuelab.sim.runner.study import run_study
 
     if len(files := dict.fromkeys(job.config.db for job in jobs)) > 1:
@@ -123,6 +122,8 @@ def _execute(jobs: Sequence[Job], command: str) -> int:
         gc.freeze()  # Searching the modules and the corpus for garbage would stall the event loop.
     for setups in studies:
         summary = asyncio.run(run_study(setups, command, warn))
+        from cuelab.sim.report.ending import print_ending  # No request should wait for pandas.
+
         print_ending(summary)
         status |= not summary.finished
         if summary.stopped:

@@ -24,6 +24,14 @@ class Player(Protocol):
         """Goes on from the episode's records to its end. `StartOverError` asks for a fresh take."""
 
 
+def player_of(arm_task: ArmTask) -> Player:
+    if not arm_task.arm_run.outside:
+        return play_in_loop
+    from cuelab.sim.runner.outside import play_outside  # It loads OpenAI's SDK.
+
+    return play_outside
+
+
 async def play_in_loop(log: EpisodeRows, arm_task: ArmTask, services: Services) -> Ending:
     """cuelab's own loop, in which a request may also be hosted or batched."""
     arm_run = arm_task.arm_run

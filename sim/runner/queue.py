@@ -14,8 +14,7 @@ from cuelab.sim.records.rows import Run
 from cuelab.sim.runner.cost_cap import CapReachedError, reservation
 from cuelab.sim.runner.early_warning import EarlyWarning
 from cuelab.sim.runner.episode import claim, run_episode
-from cuelab.sim.runner.outside import play_outside
-from cuelab.sim.runner.players import play_in_loop
+from cuelab.sim.runner.players import player_of
 from cuelab.sim.runner.recorder import Services
 from cuelab.sim.runner.shutdown import ShuttingDownError
 
@@ -173,8 +172,7 @@ class Queue:
             elif claimed == "done":
                 self.counts["elsewhere"] += 1
             else:
-                player = play_outside if item.arm_task.arm_run.outside else play_in_loop
-                await run_episode(claimed, item.arm_task, self._services, player)
+                await run_episode(claimed, item.arm_task, self._services, player_of(item.arm_task))
                 self._count(claimed, item.arm_task.arm_run)
             self._on_change()
         except (ShuttingDownError, CapReachedError):

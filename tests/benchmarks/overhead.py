@@ -126,7 +126,7 @@ class Bench:
         share = each["cuelab"] / each["inspect"]
         yield "Start-up to the first request, s", each, f"{share:.2f} of Inspect's, with no target", True
 
-    def in_flight(self):
+    def flight(self):
         """From the first request to the last reply, so the seconds that fill the thousand places count too."""
         for episodes in (2000, 6000):
             share = episodes / 1000 * 4 * 5 / self.run("cuelab", episodes, concurrency=1000, delay=5).serving

@@ -111,6 +111,23 @@ def test_help_imports_nothing_heavy(arguments):
     assert not imported & {"anthropic", "openai", "mcp", "pandas", "torch", "sqlmodel"}
 
 
+def test_a_plain_run_loads_nothing_that_only_another_feature_needs(cli):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+    code += "from cuelab.sim.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "run", "toolset=none", "tasks.limit=1"]
+    loaded = set(subprocess.check_output(command, cwd=cli.folder, env=cli.env, text=True).split())
+    assert "cuelab.sim.runner.queue" in loaded
+    assert not loaded & {
+        "anthropic",
+        "openai",
+        "openpyxl",
+        "backports.zstd.zipfile",
+        "alembic",
+        "bm25s",
+        "torch",
+    }
+
+
 def test_a_name_that_would_be_read_as_another_number_is_refused(cli, provider):
     command = ["run", *provider.model(), "toolset=none", "tasks.limit=1"]
     for override in ("model.name=2.10", "toolset.version=1.1,1.10", "model.version=1e3"):
