@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cuelab.sim.audit.findings import EpisodeRecord, Finding
 from cuelab.sim.config.trust import UntrustedError
-from cuelab.sim.grading.run import recorded_grades
+from cuelab.sim.grading.recorded import recorded_grades
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import outdated_tasks, scoring_stamp
 from cuelab.sim.records.scores import current_scores, graded_scores

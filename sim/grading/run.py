@@ -1,9 +1,8 @@
 """Has a model grade whatever a study's pool still lacks from it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from cuelab.agents.model import Model
@@ -12,17 +11,15 @@ from cuelab.sim.config.job import Job
 from cuelab.sim.config.plain import plain_job
 from cuelab.sim.config.targets import Builder
 from cuelab.sim.grading.forms import corpora, forms
-from cuelab.sim.grading.tasks import GradingTasks, form_task, marks_of
-from cuelab.sim.records import rows
+from cuelab.sim.grading.recorded import grader_arms, recorded_grades
+from cuelab.sim.grading.tasks import GradingTasks, form_task
 from cuelab.sim.records.database import Database
-from cuelab.sim.records.episode_rows import EpisodeRows
-from cuelab.sim.records.studies import arms_of, graders_of
+from cuelab.sim.records.studies import graders_of
 from cuelab.sim.runner.entering import Notify
 from cuelab.sim.runner.study import Summary, run_study
-from cuelab.sim.scoring.graded import grade_row, grades_of, save_graded
+from cuelab.sim.scoring.graded import grades_of, save_graded
 from cuelab.sim.scoring.pool import Subject, rubrics_of, subjects_of, to_grade
 from cuelab.sim.scoring.rubrics import Rubric
-from cuelab.sim.scoring.stored import outcome_of, stored_task
 from cuelab.sim.tasks.task import Task
 from cuelab.toolsets.common.errors import InputError
 from cuelab.toolsets.common.hashing import hash_json
@@ -99,26 +96,6 @@ def _grader_job(db: Database, study: str, job: Job, rubrics: Mapping[str, Rubric
 def _runnable(job: Job, path: str, study: str) -> Job:
     moved = replace(job, config=replace(job.config, study=study, db=path))
     return plain_job(moved, "{{ answer_format }}", job.config.grader.templates)
-
-
-def grader_arms(db: Database, study: str) -> Iterator[tuple[rows.Arm, dict[str, dict[str, str]]]]:
-    return ((arm, db.texts.get_json(arm.config)["config"]) for arm in arms_of(db, study, "grader"))
-
-
-def recorded_grades(
-    db: Database, study: str, grader: str, rubrics: Mapping[str, Rubric]
-) -> Iterator[tuple[Task, list[rows.Grade] | None]]:
-    """Each form of these rubrics that this grader was given, with the grades in its replies. None if unfinished."""
-    arms = (arm for arm, config in grader_arms(db, study) if config["grader"]["name"] == grader)
-    for episode in (episode for arm in arms for episode in db.find(rows.Episode, "id", arm=arm.id)):
-        task = stored_task(db, db.find(rows.Task, id=episode.task)[0])
-        if (rubric := rubrics.get(task.answer_format)) and episode.status != "done":
-            yield task, None
-        elif rubric:
-            replies = [phase.answer for phase in outcome_of(EpisodeRows.load(db, episode)).phases]
-            row = partial(grade_row, study, grader, task.expected["subject"], episode=episode.id)
-            marks = marks_of(task, rubric, replies).items()
-            yield task, [row(key, mark, decoy=key in task.expected["decoys"]) for key, mark in marks]
 
 
 def _harvest(

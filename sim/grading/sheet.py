@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cuelab.sim.config.job import Job
 from cuelab.sim.grading.forms import corpora, forms
+from cuelab.sim.grading.recorded import grader_arms
 from cuelab.sim.grading.replies import whole_mark
-from cuelab.sim.grading.run import grader_arms
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.sheets import write_csv

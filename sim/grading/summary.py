@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cuelab.sim.analysis import Effect, Results, compare, effects
-from cuelab.sim.grading.run import grader_arms
+from cuelab.sim.grading.recorded import grader_arms
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.scores import graded_scores
 from cuelab.sim.records.studies import arms_of, graders_of

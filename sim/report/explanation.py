@@ -26,7 +26,11 @@ TITLES = {
 def explanation_of(
     db: Database, results: Results, metric: str | None = None, most: int | None = None
 ) -> Explanation:
-    return explain(db, results, metric or judging_metric(Metrics.of(results).quality, results.declared), most)
+    return explain(db, results, metric or _judging(results), most)
+
+
+def _judging(results: Results) -> str | None:
+    return judging_metric(Metrics.of(results).quality, results.declared)
 
 
 def headline(found: Explanation) -> str:
@@ -95,7 +99,9 @@ def _print_lines(title: str, lines: Sequence[Line], arms: int, all_wrong: bool =
 
 def first_cause(db: Database, results: Results) -> list[str]:
     """One line for the end of a run, if any episode is wrong for a cause that shows."""
-    found = explanation_of(db, results, most=REPORT_EPISODES)
+    if not (metric := _judging(results)) or not results.metrics[metric].eq(0).any():
+        return []
+    found = explain(db, results, metric, REPORT_EPISODES)
     if not found.causes or (first := found.causes[0]).text == UNKNOWN:
         return []
     unknown = sum(line.episodes for line in found.causes if line.text == UNKNOWN)
