@@ -53,7 +53,8 @@ def price_alternatives(db: Database, study: str) -> Alternatives:
     if not arms:
         raise InputError(f"--recorded: {study} has no finished episode with token counts.")
     assumptions = [_SAME, _WAYS, billing.CACHING, billing.HOSTED, billing.BATCHING]
-    assumptions += [_REBUILT] if any(pricer.hosted for pricer in pricers) else []
+    if any(pricer.hosted for pricer in pricers):
+        assumptions.append(_REBUILT)
     if skipped := sum(pricer.uncounted for pricer in pricers):
         assumptions.append(f"{skipped:,} episodes have no token counts, and are left out.")
     return Alternatives(study, arms, assumptions)

@@ -160,11 +160,12 @@ def _assumptions(sweep: Sweep, arms: Sequence[ArmPlan]) -> list[str]:
     bases = {basis for arm in arms for basis in arm.basis}
     said = [text for basis, text in _BASES.items() if basis in bases]
     if ASSUMED in bases:
-        said += [billing.CACHING] + (
-            [billing.HOSTED] if any(arm_run.hosted for arm_run in sweep.arm_runs) else []
-        )
+        said.append(billing.CACHING)
+        if any(arm_run.hosted for arm_run in sweep.arm_runs):
+            said.append(billing.HOSTED)
     if bases:
-        said += [billing.BATCHING] if any(arm_run.batched for arm_run in sweep.arm_runs) else []
+        if any(arm_run.batched for arm_run in sweep.arm_runs):
+            said.append(billing.BATCHING)
         said.append("Retries and graders are not counted, and an unfinished episode counts in full.")
     return said
 

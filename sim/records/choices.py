@@ -59,10 +59,11 @@ def save_choice(db: Database, study: str, choice: Stopping | Tuning | None) -> N
     db.execute("UPDATE study SET stopping = ?, tuning = ? WHERE name = ?", *refs, study)
 
 
-def held_out_tasks(db: Database, study: str) -> frozenset[str]:
-    """Those of the test split, less any that a race has used, as it may have before the task was moved."""
-    tuning = tuning_of(db, study)
-    tuned_on = {task for race in (tuning.races.values() if tuning else ()) for task in race["tasks"]}
+def held_out_tasks(db: Database, study: str) -> frozenset[str] | None:
+    """A tuned study's test split, less any task that a race used before it was moved there. None for other studies."""
+    if not (tuning := tuning_of(db, study)):
+        return None
+    tuned_on = {task for race in tuning.races.values() for task in race["tasks"]}
     query = "SELECT id, label FROM task WHERE study = ? AND split = 'test'"
     return frozenset(label for key, label in db.execute(query, study) if key not in tuned_on)
 

@@ -11,7 +11,7 @@ from cuelab.agents.usage import TOKEN_COLUMNS
 from cuelab.sim.analysis.results import Results
 from cuelab.sim.analysis.sequential import Looks
 from cuelab.sim.metrics import USAGE_METRICS, Metric, metric_order
-from cuelab.sim.records.choices import held_out_tasks, stopping_of, tuning_of
+from cuelab.sim.records.choices import held_out_tasks, stopping_of
 from cuelab.sim.records.database import Database
 from cuelab.sim.records.doubts import study_doubts
 from cuelab.sim.records.progress import Progress, progress_of
@@ -83,7 +83,7 @@ def results_of(db: Database, study: str, grader: str | None, declared: Mapping[s
         table["doubts"] = _doubts(db, study, table, metrics)
         unstarted = _unstarted(db, study, progress, {arm.id: arm.label for arm in arms})
         toolless = frozenset(arm.label for arm in arms if not has_tools(db, arm.id))
-        rule, held_out = stopping_of(db, study), held_out_tasks(db, study) if tuning_of(db, study) else None
+        rule, held_out = stopping_of(db, study), held_out_tasks(db, study)
     # An imported table has these as scores.
     given = metrics.reindex(columns=list(USAGE_METRICS))
     metrics[list(USAGE_METRICS)] = given.where(given.notna(), table[list(USAGE_METRICS)].astype(float))

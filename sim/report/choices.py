@@ -34,12 +34,9 @@ def _stopping(db: Database, study: str) -> list[str]:
 def _tuning(db: Database, study: str) -> list[str]:
     if not (tuning := tuning_of(db, study)):
         return []
+    uses = uses_of_held_out_tasks(db, study)
+    warning = " Each further use makes it likelier that one succeeds by chance." if uses > 1 else ""
     return [
         f"This study tuned {tuning.key}. Its means and comparisons leave out the tuning split, on which the winner was "
-        f"chosen. {uses_note(uses_of_held_out_tasks(db, study))}"
+        f"chosen. Uses of its test split in these records: {uses}.{warning}"
     ]
-
-
-def uses_note(uses: int) -> str:
-    warning = " Each further use makes it likelier that one succeeds by chance." if uses > 1 else ""
-    return f"Uses of its test split in these records: {uses}.{warning}"

@@ -43,7 +43,8 @@ def print_report(db: Database, study: str, grader: str | None, options: Json) ->
     for section in sections:
         if section.arms:
             terminal.fitted_tables(section.title.lower(), section.arms, section.columns)
-        terminal.say(*section.notes, *([""] if section.notes else []))
+        if section.notes:
+            terminal.say(*section.notes, "")
     if notes := list(grading_notes(summarise_grading(db, study))):
         terminal.say(*notes, "")
     if repeats := spreads(results, metrics) if metrics.shown else []:

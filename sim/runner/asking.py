@@ -10,7 +10,7 @@ from cuelab.sim.config.targets import Builder
 from cuelab.sim.records import rows
 from cuelab.sim.records.database import Database
 from cuelab.sim.runner.study import Summary, run_study
-from cuelab.sim.tasks.task import Task, TaskSet
+from cuelab.sim.tasks.task import Task, given_tasks
 
 
 async def ask_model(
@@ -26,9 +26,3 @@ async def ask_model(
         return summary, {
             task: db.texts.get(each.answer) for task, each in episodes.items() if each and each.answer
         }
-
-
-def given_tasks(tasks: Sequence[Task]) -> TaskSet:
-    task_set = TaskSet()
-    task_set.tasks = tasks
-    return task_set

@@ -17,7 +17,7 @@ from cuelab.sim.records.database import Database
 from cuelab.sim.records.episode_rows import EpisodeRows
 from cuelab.sim.records.studies import arms_of, behaviour_of, has_tools, imported_files, offer_of
 from cuelab.sim.scoring.stored import stored_task
-from cuelab.sim.tasks.task import TaskSet
+from cuelab.sim.tasks.task import given_tasks
 from cuelab.toolsets.ablation import AblatedTools
 from cuelab.toolsets.common.errors import InputError, ToolError, ToolServerError
 from cuelab.toolsets.common.workdir import with_workdir, without_workdir
@@ -97,8 +97,8 @@ async def _episodes(
             db.find(rows.Episode, "task", arm=arm.id, superseded=False), lambda e: e.task
         ):
             (row,) = db.find(rows.Task, id=key)
-            task, task_set = stored_task(db, row), TaskSet()
-            task_set.tasks = [task]
+            task = stored_task(db, row)
+            task_set = given_tasks([task])
             task_set.answer_tags = frozenset(db.texts.get_json(row.scoring)["answer_tags"])
             toolset = build_environment(job, builder, task_set).toolset.value
             for episode in episodes:

@@ -158,3 +158,9 @@ class TaskSet:
             if ending.turns:
                 ending = await ask(followup, after=ending)
         return ending
+
+
+def given_tasks(tasks: Sequence[Task]) -> TaskSet:
+    task_set = TaskSet()
+    task_set.tasks = tasks
+    return task_set

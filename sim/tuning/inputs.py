@@ -22,9 +22,9 @@ def jobs_to_tune(
     job, *others = composer.jobs(overrides)
     if others:
         raise InputError(f"These overrides make {len(others) + 1} arms, and tune starts from one. Choose it.")
-    (job,) = with_study_defaults(
-        composer.jobs([*overrides, *([f"study={STUDY}"] if not job.config.study else [])]), notify
-    )
+    if not job.config.study:
+        (job,) = composer.jobs([*overrides, f"study={STUDY}"])
+    (job,) = with_study_defaults([job], notify)
     if any(key_of(each).partition(".")[0] != "model" for each in proposer):
         raise InputError(
             "--proposer: it takes model=NAME, and keys of the model such as model.temperature=1."

@@ -156,7 +156,7 @@ class Tuner:
             results = load_results(db, summary.study)
             self._labels = {arm.id: arm.label for arm in arms_of(db, summary.study)}
             self._labels |= {task.id: task.label for task in db.find(rows.Task, study=summary.study)}
-        own = results.episodes[results.episodes["task"].isin(self._task_labels(tasks))]
+        own = results.episodes[results.episodes["task"].isin([self._label(task) for task in tasks])]
         if summary.failed and (own["status"] == "failed").groupby(own["arm"]).mean().min() > _MOST_FAILED:
             raise UnfinishedError(summary)
         if self._metric not in results.metrics:
@@ -165,14 +165,14 @@ class Tuner:
             )
         return summary, results
 
-    def _task_labels(self, tasks: Sequence[Task]) -> list[str]:
-        return [self._labels[self._task_ids[task.id]] for task in tasks]
+    def _label(self, task: Task) -> str:
+        return self._labels[self._task_ids[task.id]]
 
     async def _propose(self, arm_run: ArmRun, proposer: Proposer) -> list[str]:
         if not set_up(proposer.job, self._builder).model.value.language_model:
             raise InputError("--candidates: give a file of texts, or a language model that can propose some.")
         summary, results = await self._run([], self._tuning_tasks)
-        prompts = {self._labels[self._task_ids[task.id]]: task.prompt for task in self._tuning_tasks}
+        prompts = {self._label(task): task.prompt for task in self._tuning_tasks}
         with Database(summary.db) as db:
             found, by_episode = failures_of(
                 db, results, self._labels[self._arms[None]], prompts, self._metric
@@ -197,6 +197,7 @@ class Tuner:
             tasks = self._tuning_tasks[:size]
             _, results = await self._run([entry.text for entry in entries[:running]], tasks)
             field = {self._labels[entry.arm]: entry for entry in (*entries[:running], reference)}
+            labels = [self._label(task) for task in tasks]
             ranked = [
                 replace(
                     field[each.arm],
@@ -205,9 +206,7 @@ class Tuner:
                     needless=each.needless,
                     over_triggers=each.over_triggers,
                 )
-                for each in standings(
-                    results, self._metric, self._labels[reference.arm], list(field), self._task_labels(tasks)
-                )
+                for each in standings(results, self._metric, self._labels[reference.arm], list(field), labels)
             ]
             reference = next(entry for entry in ranked if entry.arm == reference.arm)
             entries[:running], running = [entry for entry in ranked if entry is not reference], kept
